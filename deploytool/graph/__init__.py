@@ -1,0 +1,1 @@
+"""Read, rewrite and cut .tflite files, without TensorFlow."""

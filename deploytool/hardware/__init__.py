@@ -1,0 +1,1 @@
+"""The host and the phones: identify, push, run, pull. Knows no model."""

@@ -1,0 +1,1 @@
+"""Scheduling, layer attribution, statistics and gates."""

@@ -1,0 +1,1 @@
+"""Draw stored results for people and for other programs."""

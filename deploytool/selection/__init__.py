@@ -1,0 +1,1 @@
+"""The network that finds selected text in a screenshot."""
