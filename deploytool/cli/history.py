@@ -1,0 +1,5 @@
+"""deploytool history"""
+
+
+def command() -> None:
+    """Not built yet."""

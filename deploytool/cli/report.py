@@ -1,0 +1,5 @@
+"""deploytool report"""
+
+
+def command() -> None:
+    """Not built yet."""
