@@ -1,0 +1,1 @@
+"""Google's benchmark_model on an Android phone, and its logs."""
