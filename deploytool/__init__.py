@@ -9,10 +9,12 @@ if TYPE_CHECKING:
     from deploytool.api.bench import bench
     from deploytool.api.compare import compare
     from deploytool.api.convert import convert
+    from deploytool.api.dataframe import dataframe
     from deploytool.api.devices import devices
     from deploytool.api.doctor import doctor
     from deploytool.api.history import history
     from deploytool.api.import_logs import import_logs
+    from deploytool.api.quantization_aware import quantization_aware
     from deploytool.api.report import report
     from deploytool.api.tune import tune
 
@@ -23,10 +25,12 @@ __all__ = [
     "bench",
     "compare",
     "convert",
+    "dataframe",
     "devices",
     "doctor",
     "history",
     "import_logs",
+    "quantization_aware",
     "report",
     "tune",
 ]

@@ -26,6 +26,8 @@ class DeviceInfo(Struct):
     abi: str | None = None
     chip: str | None = None
     emulator: bool = False
+    maker: str | None = None
+    address: str | None = None  # adb's name for it, such as IP:PORT; id is the hardware serial
 
 
 class Latency(Struct):
@@ -196,6 +198,19 @@ class Provenance(Struct):
     branch: str | None = None
 
 
+class Part(Struct):
+    """One of the results that were merged. The next `runs` runs are its own; `tuning.winner` counts from their first."""
+
+    id: str
+    created: str
+    command: str
+    complete: bool
+    sustained: bool
+    provenance: Provenance
+    tuning: Tuning | None
+    runs: int
+
+
 class Result(Struct, kw_only=True):
     format: int = FORMAT
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -208,6 +223,7 @@ class Result(Struct, kw_only=True):
     comparisons: list[Comparison] = []
     budgets: list[BudgetCheck] = []
     tuning: Tuning | None = None
+    parts: list[Part] = []  # what was merged, in order; empty for the result of one command
 
     @property
     def exit_code(self) -> Exit:

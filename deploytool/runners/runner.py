@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Protocol
 
 from msgspec import Struct
@@ -15,6 +16,11 @@ class Settings(Struct, frozen=True):
     delegate: str = "cpu"
     threads: int = 1
     affinity: str | None = None  # cores, as in "4-7" or "0,2"
+
+    @property
+    def cores(self) -> list[int]:
+        spans = [span.split("-") for span in self.affinity.split(",")] if self.affinity else []
+        return sorted({core for span in spans for core in range(int(span[0]), int(span[-1]) + 1)})
 
 
 class Job(Struct, frozen=True):
@@ -72,3 +78,7 @@ class Runner(Protocol):
 
     def time_many(self, jobs: Sequence[Job]) -> list[Timing]:
         """Time many small files in as few launches as the runner can. Only `latency_ms` is needed."""
+
+
+def latency(samples_ms: Sequence[float]) -> Latency:
+    return Latency(min(samples_ms), fmean(samples_ms), max(samples_ms))
