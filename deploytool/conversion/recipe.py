@@ -1,5 +1,6 @@
 """What goes into a conversion and what comes out. Imports nothing heavy."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,10 @@ from deploytool.results.format import Accuracy, ModelFile
 
 VARIANTS = ("float", "fake-quant", "int8", "fp16", "dynamic")
 DEFAULT_VARIANTS = VARIANTS[:3]
+CALIBRATED_VARIANTS = ("fake-quant", "int8")
+IO_TYPES = ("float", "int8", "uint8")
+
+Metric = Callable[[Any, Any], float]  # (labels, outputs)
 
 
 class Source(Struct, frozen=True):
@@ -30,13 +35,31 @@ class Recipe(Struct, frozen=True):
     input_shape: str | None = None
     pixel_scale: str | None = None
     labels: Path | None = None
-    metric: str | None = None  # "module:function"
+    metric: str | Metric | None = None  # a function, or "module:function"
     custom_objects: str | None = None  # a module's name or path
     allow_code: bool = False
     io_type: str = "float"  # or int8, uint8: the edges of the int8 variant
     rewrites: bool = True
     keep_float: tuple[str, ...] = ()  # Keras layers that the int8 variant leaves in float
     timing_only: bool = False  # without calibration data, quantise all the same
+
+
+class Port(Struct, frozen=True):
+    """An input or output, by its Keras name."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    takes_pixels: bool = False  # the model's first step scales values of 0..255 down
+
+
+class Interface(Struct):
+    """A traced model as seen from outside."""
+
+    inputs: list[Port]
+    outputs: list[str]
+    layers: list[str]
+    code: dict[str, str] = {}  # the Python files that shaped the model, and their hashes
 
 
 class Probe(Struct):
