@@ -14,7 +14,7 @@ Model = Annotated[
     Path | None, Option(metavar="FILE.tflite", help="The selection network to bundle. Default: the shipped one.")
 ]
 Team = Annotated[
-    str | None, Option(metavar="ID", envvar="DEPLOYTOOL_APPLE_TEAM", help="iOS: the Apple team that signs the app.")
+    str | None, Option(metavar="ID", help="iOS: the Apple team that signs the app. Default: $DEPLOYTOOL_APPLE_TEAM.")
 ]
 
 
