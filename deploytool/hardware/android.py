@@ -96,8 +96,8 @@ class AndroidDevice:
         mark = uuid.uuid4().hex[:12]
         with self._call("a command"):
             # The old shell service works on every Android, but gives no exit code: a missing mark means a lost phone.
-            beat = f"while sleep {max(1, int(silence_s() / 4))} >/dev/null; do echo -n '{_HEARTBEAT}'; done"
-            script = f"{beat} 2>/dev/null & b=$!; ({command}\n) </dev/null 2>&1; c=$?; kill $b; echo {mark}$c."
+            beat = f"while sleep {max(1, int(silence_s() / 4))} >/dev/null && echo -n '{_HEARTBEAT}'; do :; done"
+            script = f"{beat} 2>/dev/null & b=$!; ({command}\n) </dev/null 2>&1; c=$?; kill -9 $b; echo {mark}$c."
             if self._claim:
                 script = f"[ -d /proc/{self._claim[1]} ] || exit; {script}"
             deadline, received = time.monotonic() + timeout_s, bytearray()
@@ -169,7 +169,7 @@ class AndroidDevice:
         if self._claim:
             stream, pid = self._claim
             with suppress(DeviceError):
-                self._run(f"rm -rf {WORK} {RUNNING} {HOME}/held.{pid}; kill {pid}", silence_s())
+                self._run(f"rm -rf {WORK} {RUNNING} {HOME}/held.{pid}; kill -9 {pid}", silence_s())
             stream.close()
             self._claim = None
 
