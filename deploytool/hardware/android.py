@@ -15,7 +15,6 @@ from deploytool.errors import DeviceError, TransientError
 from deploytool.hardware import android_conditions, locks
 from deploytool.hardware.adb.transport import Refused, Transport, silence_s
 from deploytool.hardware.android_identity import abis, identify, parse_properties
-from deploytool.progress import say
 from deploytool.results.format import Conditions
 
 HOME = "/data/local/tmp/deploytool"
@@ -50,7 +49,8 @@ class AndroidDevice:
         self._lock_depth = 0
         self._local_lock = ExitStack()
         self._claim: tuple[Generator[bytes, None, None], str] | None = None
-        self._gone = False
+        self._closed = False
+        self._given_up: tuple[float, DeviceError] | None = None
         self._conditions = android_conditions.ConditionsReader()
         self.claims = 0  # rises whenever someone else may have had the phone
         self.properties, self.boot_id = self._introduce()
@@ -66,10 +66,17 @@ class AndroidDevice:
         properties = parse_properties(output)
         return properties, properties.pop("boot", "")
 
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ConnectionError("the run was interrupted")
+
     @contextmanager
     def _call(self, doing: str) -> Iterator[None]:
         with self._one_call:
             try:
+                self._check_open()
+                if self._given_up:
+                    raise ConnectionError("it has not come back")
                 if self._lock_depth and not self._claim:
                     self._take_claim()
                 yield
@@ -104,6 +111,7 @@ class AndroidDevice:
             with closing(self._transport.stream(script)) as stream:
                 for data in stream:
                     received += data
+                    self._check_open()
                     if len(received) > _LARGEST_OUTPUT:
                         raise DeviceError(f"A command on {self} printed over {_LARGEST_OUTPUT // 2**20} MB.")
                     if time.monotonic() > deadline:
@@ -146,6 +154,7 @@ class AndroidDevice:
     def _take_claim(self) -> None:
         deadline, announced = time.monotonic() + locks.WAIT_S, False
         while time.monotonic() < deadline:
+            self._check_open()
             stream, answer = self._transport.stream(_CLAIM), b""
             for data in stream:
                 answer += data
@@ -180,11 +189,12 @@ class AndroidDevice:
         self._transport.close()
 
     def recover(self) -> None:
-        """Wait three silences for an answer, and nine for a reboot to end. A phone given up on gets one attempt."""
-        started, patience = time.monotonic(), 0 if self._gone else 3 * silence_s()
-        if not self._gone:
-            say(f"Waiting for {self} to answer again.")
+        """Wait three silences for an answer, and nine for a reboot to end. The cells after a failed wait fail at once."""
+        started, patience = time.monotonic(), 3 * silence_s()
+        if self._given_up and started < self._given_up[0] + patience:
+            raise self._given_up[1]
         with self._one_call:
+            self._given_up = None
             self._hang_up()
             while True:
                 try:
@@ -193,20 +203,25 @@ class AndroidDevice:
                     if properties.get("ro.serialno") != self.properties.get("ro.serialno"):
                         raise ConnectionError("another phone answers in its place")
                     if properties.get("init.svc.bootanim") != "running":
-                        self._gone = False
                         return
                     patience = 9 * silence_s()
                     raise ConnectionError("it is still starting")
                 except (OSError, TransientError) as error:
                     self._hang_up()
-                    if (waited := time.monotonic() - started) >= patience:
-                        self._gone = True
-                        raise DeviceError(
+                    if (waited := time.monotonic() - started) >= patience or self._closed:
+                        lost = DeviceError(
                             f"{self} was lost and did not come back: {error.__cause__ or error}. "
                             "Check its cable and power, then run again with --resume."
-                        ) from error
+                        )
+                        self._given_up = time.monotonic(), lost
+                        raise lost from error
                 time.sleep(min(0.1 + waited / 4, 2))
 
     def close(self) -> None:
-        with self._one_call:
-            self._hang_up()
+        """Never waits: a call in progress on another thread ends at its next heartbeat."""
+        self._closed = True
+        if self._one_call.acquire(blocking=False):
+            try:
+                self._hang_up()
+            finally:
+                self._one_call.release()

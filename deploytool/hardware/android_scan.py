@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from deploytool.config import Config
@@ -27,7 +27,7 @@ _SETTLING = {"offline", "authorizing", "connecting"}
 _SETTLE_S = 3
 
 
-def scan(config: Config, names: Sequence[str] = ()) -> list[Sighting]:
+def scan(config: Config, names: Sequence[str], skip: Collection[str]) -> list[Sighting]:
     addresses = list(dict.fromkeys(name for name in names if split_address(name)))
     only_addresses = bool(names) and set(names) == set(addresses)
     server = configured_server(config)
@@ -46,7 +46,7 @@ def scan(config: Config, names: Sequence[str] = ()) -> list[Sighting]:
     else:
         seen, transports = [], _direct_transports(config, addresses, over_usb=not only_addresses)
     with ThreadPoolExecutor(32) as pool:
-        seen = list(pool.map(_meet, transports)) + seen
+        seen = list(pool.map(_meet, (transport for transport in transports if transport.address not in skip))) + seen
     return _distinct(seen, names)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from deploytool.config import Config
@@ -58,13 +58,16 @@ def configured_binary(info: DeviceInfo, config: Config) -> Path | None:
     return Path(path) if closeness else None
 
 
-def survey(config: Config, names: Sequence[str] = ()) -> list[Sighting]:
-    """The attached phones in any state. `names` may add phones at IP:PORT, and spares others when all are serials."""
+def survey(config: Config, names: Sequence[str] = (), skip: Collection[str] = ()) -> list[Sighting]:
+    """The attached phones in any state. `names` may add phones at IP:PORT, and spares others when all are serials.
+
+    Android phones whose `info.address` is in `skip` are left out, and get no command.
+    """
     from deploytool.hardware.android_scan import scan
     from deploytool.hardware.ios import list_iphones
 
     wanted = [_resolve(name, config) for name in names]
-    seen = scan(config, wanted)
+    seen = scan(config, wanted, skip)
     if wanted and all(any(name in (s.info.id, s.info.address) for s in seen) for name in wanted):
         return seen
     return seen + [
@@ -86,8 +89,8 @@ def find_devices(names: Sequence[str], config: Config) -> list[Device]:
     try:
         if not names and not seen:
             say("No phone is attached, so this measures the host.")
-            wanted = ["host"]
-        picked = [device for name in wanted or ["all"] for device in _select(name, seen)]
+            return [HostDevice()]
+        picked = [device for name in names or ["all"] for device in select(name, seen, config)]
         chosen = {device.info.id: device for device in picked}
     finally:
         for sighting in seen:
@@ -98,7 +101,9 @@ def find_devices(names: Sequence[str], config: Config) -> list[Device]:
     return list(chosen.values())
 
 
-def _select(name: str, seen: list[Sighting]) -> list[Device]:
+def select(name: str, seen: list[Sighting], config: Config) -> list[Device]:
+    """What one --device name picks. Raises if that is nothing usable, or more than one phone."""
+    name = _resolve(name, config)
     if name == "host":
         return [HostDevice()]
     closest = max((_closeness(name, sighting.info) for sighting in seen), default=0)

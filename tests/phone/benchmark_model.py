@@ -30,6 +30,7 @@ FLAGS = {
 }
 OPAQUE = {"gpu": "TfLiteGpuDelegateV2", "nnapi": "TfLiteNnapiDelegate"}
 XNNPACK = "TfLiteXNNPackDelegate"
+GRAPH_WILL, EXECUTED = "the model graph will", "executed by the delegate."
 
 
 def read(path):
@@ -92,15 +93,14 @@ def choose_delegate(behaviour, flags):
             if state == "absent":
                 print(f"WARN: {name.upper()} acceleration is unsupported on this platform.")
             else:
-                info(
-                    f"Though {name.upper()} delegate is explicitly applied, the model graph will not be executed by the delegate."
-                )
+                info(f"Though {name.upper()} delegate is explicitly applied, {GRAPH_WILL} not be {EXECUTED}")
     return "cpu"
 
 
 def repeat(run, count, least_s):
     info(
-        f"Running benchmark for at least {count} iterations and at least {least_s:g} seconds but terminate if exceeding 150 seconds."
+        f"Running benchmark for at least {count} iterations and at least {least_s:g} seconds"
+        " but terminate if exceeding 150 seconds."
     )
     us, end = [], time.monotonic() + least_s
     while len(us) < count or time.monotonic() < end:
@@ -134,9 +134,7 @@ def main():
     startup_us = round((time.perf_counter() - start) * 1e6)
     size = os.stat(flags["graph"]).st_size  # noqa: PTH116
     if program != "litert" and delegate != "cpu":
-        info(
-            f"Explicitly applied {delegate.upper()} delegate, and the model graph will be completely executed by the delegate."
-        )
+        info(f"Explicitly applied {delegate.upper()} delegate, and {GRAPH_WILL} be completely {EXECUTED}")
     info(f"The input model file size (MB): {size / 1e6:g}")
     info(f"Initialized session in {startup_us / 1e3:g}ms.")
     if "crash" in behaviour:

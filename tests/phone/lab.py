@@ -29,8 +29,8 @@ class Lab:
             f"#!{sys.executable} -IS\nimport sys\nsys.path.append({str(ROOT / 'tests/phone')!r})\n"
             "import benchmark_model\nbenchmark_model.main()\n",
         )
-        adb = f'HOME={folder} TMPDIR={folder} ADB_MDNS=0 ADB_EMU=0 ADB_USB=0 LD_LIBRARY_PATH={LIBRARIES} exec {PROGRAMS}/adb "$@"'
-        self.adb = self._script("adb", f"#!/bin/sh\n{adb}\n")
+        apart = f"HOME={folder} TMPDIR={folder} ADB_MDNS=0 ADB_EMU=0 ADB_USB=0 LD_LIBRARY_PATH={LIBRARIES}"
+        self.adb = self._script("adb", f'#!/bin/sh\n{apart} exec {PROGRAMS}/adb "$@"\n')
         patch.setenv("PATH", f"{self.adb.parent}{os.pathsep}{os.environ['PATH']}")
         patch.setenv("DEPLOYTOOL_ADB_SERVER", "none")
         patch.setenv("ANDROID_USER_HOME", str(folder / ".android"))

@@ -36,7 +36,8 @@ def check_fit(path: Path, abis: Sequence[str], phone: str) -> None:
         raise InputError(f"{path} is not an Android program. Give the native benchmark_model, not an APK or archive.")
     if abi not in ("any", *abis):
         raise BinaryUnusable(
-            f"{path} is built for {abi}, but {phone} runs {', '.join(abis)}. Give a build for {abis[0]} {CHOOSE_BINARY}."
+            f"{path} is built for {abi}, but {phone} runs {', '.join(abis)}. "
+            f"Give a build for {abis[0]} {CHOOSE_BINARY}."
         )
 
 

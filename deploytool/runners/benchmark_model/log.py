@@ -46,7 +46,8 @@ _REPLACED = re.compile(r"Replacing ([0-9]{1,9})(?: out of ([0-9]{1,9}))? node\(s
 _FAILURE = re.compile(
     r"Benchmarking failed|Failed to (?:allocate tensors|apply \w+ delegate|(?:load|mmap) model)|CANNOT LINK EXECUTABLE"
     r"|: not executable|Exec format error"
-    r"|(?:^|[0-9:] +)(?:Segmentation fault|Aborted|Illegal instruction|Bus error|Killed|Trap)(?: \(core dumped\))?(?:$|  )"
+    r"|(?:^|[0-9:] +)(?:Segmentation fault|Aborted|Illegal instruction|Bus error|Killed|Trap)"
+    r"(?: \(core dumped\))?(?:$|  )"
 )
 _DELEGATES = {"xnnpack": "cpu", "nnapi": "nnapi", "coreml": "coreml", "hexagon": "hexagon", "external": "external"}
 DELEGATE_NAMES = {"cpu": "XNNPACK", "gpu": "GPU", "nnapi": "NNAPI", "coreml": "Core ML"}
