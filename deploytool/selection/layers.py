@@ -31,10 +31,10 @@ class _Spatial(keras.layers.Layer):
 class Reduce(keras.layers.Layer):
     """Minimum, maximum or mean of each square of pixels, side by side as channels."""
 
-    def __init__(self, reduction: str, by_rows: bool = False, **kwargs: Any) -> None:
+    def __init__(self, reduction: str, by_rows: bool = False, multiple: int = 1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.kinds, self.side = parse_reduction(reduction)
-        self.by_rows = by_rows
+        self.by_rows, self.multiple = by_rows, multiple
 
     def compute_output_spec(self, x: Tensor) -> Tensor:
         return keras.KerasTensor((x.shape[0], None, None, 3 * len(self.kinds)))
@@ -61,7 +61,9 @@ class Reduce(keras.layers.Layer):
             part = ops.transpose(reduce(x, axis=2), (0, 2, 1))
             parts.append(reduce(ops.reshape(part, (batch, columns, self.side, 3 * rows)), axis=2))
         x = ops.reshape(ops.concatenate(parts, axis=-1), (batch, columns * channels, rows))
-        return ops.reshape(ops.transpose(x, (0, 2, 1)), (batch, rows, columns, channels))
+        below, right = -rows % self.multiple, -columns % self.multiple
+        x = ops.pad(x, [[0, 0], [0, right * channels], [0, below]])  # what Align would add, in far fewer copies
+        return ops.reshape(ops.transpose(x, (0, 2, 1)), (batch, rows + below, columns + right, channels))
 
 
 @register

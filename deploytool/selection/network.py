@@ -119,7 +119,8 @@ def body(design: d.Design, seed: int = 0) -> keras.Model:
 def network(design: d.Design, weights: Sequence[np.ndarray] | None = None) -> keras.Model:
     """From an 8-bit screenshot of any size to a probability per cell. It takes the weights of `body`."""
     screen = keras.Input((None, None, 3), dtype="uint8", name="screenshot")
-    logits = _logits(layers.Reduce(design.reduction, design.by_rows, name="reduce")(screen), design, 0)
+    multiple = design.alignment // d.parse_reduction(design.reduction)[1]
+    logits = _logits(layers.Reduce(design.reduction, design.by_rows, multiple, name="reduce")(screen), design, 0)
     mask = keras.layers.Activation("sigmoid", name="mask")(layers.Trim(name="trim")(logits, screen))
     model = keras.Model(screen, mask, name="selection")
     if weights is not None:

@@ -1,0 +1,76 @@
+"""The mask of a selection, from screenshots with and without it. Frames hold 0xRRGGBB per pixel."""
+
+import numpy as np
+from scipy import ndimage
+
+from deploytool.selection.capturing.profile import Shape
+
+Box = tuple[slice, slice]
+CARET_PIXELS = 150  # what a blinking caret may change
+FAINTEST = 10  # levels of 255
+STROKE = 7  # glyph strokes up to this wide are closed
+
+
+class Rejected(Exception):
+    """The differences are not those of a selection alone."""
+
+
+def pack(rgb: np.ndarray) -> np.ndarray:
+    return rgb.astype(np.uint32) @ np.array([1 << 16, 1 << 8, 1], np.uint32)
+
+
+def unpack(frame: np.ndarray) -> np.ndarray:
+    return frame.astype("<u4", copy=False)[..., None].view(np.uint8)[..., 2::-1]
+
+
+def _bounds(mask: np.ndarray, margin: int = 0) -> Box:
+    rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
+    if not len(rows):
+        raise Rejected("nothing was selected")
+    return np.s_[
+        max(rows[0] - margin, 0) : rows[-1] + 1 + margin, max(columns[0] - margin, 0) : columns[-1] + 1 + margin
+    ]
+
+
+def _closed(mask: np.ndarray, size: int) -> np.ndarray:
+    return ndimage.minimum_filter(ndimage.maximum_filter(mask, size), size)
+
+
+def _solid(changed: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """Close the holes that glyphs leave, but no gap that shows the paper; then drop carets and lone glyphs."""
+    colours, counts = np.unique(before[changed][::7], return_counts=True)
+    paper = np.isin(before, colours[counts > 0.2 * counts.sum()])
+    filled = changed | (_closed(changed, STROKE) & ~paper)
+    return ndimage.maximum_filter(ndimage.minimum_filter(filled, (7, 3)), (7, 3))
+
+
+def selection_mask(
+    before: np.ndarray, during: np.ndarray, after: np.ndarray, shape: Shape, drag: Box | None = None
+) -> np.ndarray:
+    """`drag` is the box between the ends of the drag. Changes that it cannot explain reject the sample."""
+    if np.count_nonzero(before != after) > CARET_PIXELS:
+        raise Rejected("the screen did not return to its first state")
+    changed = (during != before) & (during != after)
+    box = _bounds(changed, STROKE)
+    mask = np.zeros_like(changed)
+    mask[box] = _solid(_closed(changed[box], 5) if shape == "cells" else changed[box], before[box])
+    pieces = [piece for piece in ndimage.find_objects(ndimage.label(mask)[0]) if mask[piece].size > 40]
+    if not pieces:
+        raise Rejected("nothing was selected")
+    contrast = abs(unpack(during[mask][::11]).astype(int) - unpack(before[mask][::11])).max(1)
+    if np.median(contrast) < FAINTEST and contrast.mean() < 2 * FAINTEST:
+        raise Rejected("the selection is too faint to see")
+    if shape == "cells":
+        extent = _bounds(mask)
+        if mask[extent].mean() < 0.3:
+            raise Rejected("the changes are not one range")
+        mask[extent] = True
+    elif np.count_nonzero(changed & ~mask) > 0.1 * np.count_nonzero(mask) + CARET_PIXELS:
+        raise Rejected("much changed beside the selection")
+    if drag:
+        rows = drag[0]
+        if any(piece[0].stop < rows.start - 24 or piece[0].start > rows.stop + 24 for piece in pieces):
+            raise Rejected("changes lie far from the dragged rows")
+        if mask[[0, -1]].any() or mask[:, [0, -1]].any():
+            raise Rejected("the selection leaves the document area")
+    return mask

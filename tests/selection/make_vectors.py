@@ -1,0 +1,58 @@
+"""Write tests/vectors/regions.json, which the Python, Java and Swift tests all read.
+
+Run `python -m tests.selection.make_vectors` after a change to deploytool/selection/regions.py.
+"""
+
+import json
+from pathlib import Path
+from random import Random
+
+import numpy as np
+
+from deploytool.selection.dataset import cells
+from deploytool.selection.regions import find_regions
+
+FILE = Path(__file__).parents[1] / "vectors" / "regions.json"
+BLUE = [51, 144, 255]
+SHAPES = {
+    "nothing": [],
+    "word": [[43, 21, 38, 17]],
+    "three lines": [[70, 10, 121, 19], [9, 29, 182, 19], [9, 48, 50, 19]],
+    "ragged lines with gaps": [[90, 6, 61, 15], [13, 27, 170, 15], [13, 48, 101, 15], [13, 69, 30, 15]],
+    "two pieces": [[130, 30, 60, 18], [10, 48, 45, 18]],
+    "cells on one line": [[10, 41, 40, 16], [80, 40, 30, 18], [140, 41, 41, 16]],
+    "last line a little short": [[20, 10, 150, 40], [20, 50, 143, 20]],
+    "whole screen": [[0, 0, 203, 101]],
+    "partial cells at the corner": [[150, 80, 53, 21]],
+}
+
+
+def paint(width, height, boxes):
+    image = np.zeros((height, width, 3), np.uint8)
+    for x, y, box_width, box_height, *colour in boxes:
+        image[y : y + box_height, x : x + box_width] = colour
+    return image
+
+
+def case(name, rects, random=None, width=203, height=101):
+    boxes = [[0, 0, width, height, 250, 250, 250], *([*rect, *BLUE] for rect in rects)]
+    mask = cells(paint(width, height, boxes)[..., 0] == BLUE[0]).astype(np.uint8) * 255
+    if random:
+        for _ in range(60):  # strokes, some nearly the fill's colour
+            colour = random.choice([[0, 0, 0], [41, 150, 255], [40, 144, 255]])
+            boxes.append([random.randrange(width), random.randrange(height), random.randint(1, 4), 9, *colour])
+        for _ in range(14):
+            mask[random.randrange(len(mask)), random.randrange(mask.shape[1])] = random.choice([127, 128, 199, 200])
+    found, start, end = find_regions(mask, paint(width, height, boxes))
+    given = {"name": name, "width": width, "height": height, "paint": boxes, "mask": mask.ravel().tolist()}
+    return given | {"rects": found, "start": start, "end": end}
+
+
+def vectors():
+    cases = [case(name, rects) for name, rects in SHAPES.items()]
+    cases += [case(f"{name}, noise {n}", rects, Random(f"{name}{n}")) for name, rects in SHAPES.items() for n in (1, 2)]
+    return "[\n" + ",\n".join(json.dumps(one, separators=(",", ":")) for one in cases) + "\n]\n"
+
+
+if __name__ == "__main__":
+    FILE.write_text(vectors())
