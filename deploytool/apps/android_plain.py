@@ -54,11 +54,11 @@ def _link_resources(project: Path, runtime: Runtime, work: Path) -> None:
     (work / "AndroidManifest.xml").write_text(manifest.replace("<manifest ", f'<manifest package="{APP_ID}" '), "utf-8")
     run("aapt2", "compile", "--dir", main / "res", "-o", work / "resources.zip")
     run(
-        *("aapt2", "link", "-I", FRAMEWORK, "--manifest", "AndroidManifest.xml", "--java", "generated"),
+        *("aapt2", "link", "-I", str(FRAMEWORK), "--manifest", "AndroidManifest.xml", "--java", "generated"),
         *("--min-sdk-version", str(runtime.min_sdk), "--target-sdk-version", str(runtime.target_sdk)),
         *("--version-code", "1", "--version-name", version("deploytool")),
         "--warn-manifest-validation",  # Debian's aapt2 is older than <uses-native-library>
-        *("-A", main / "assets", "-o", "unaligned.apk", "resources.zip"),
+        *("-A", str(main / "assets"), "-o", "unaligned.apk", "resources.zip"),
         cwd=work,
     )
 

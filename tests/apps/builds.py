@@ -85,3 +85,9 @@ def ios(folder, native_folder):
         *("-Xlinker", native_folder / RUNTIME, "-Xlinker", "--allow-shlib-undefined"),
         cwd=folder,
     )
+
+
+def swift_root():
+    """What must precede a Swift program: nothing, unless Swift is in the folder that CI unpacks."""
+    root = Path(shutil.which("swiftc")).parents[1] / "swift"
+    return [str(ROOT / ".ci/in-root"), str(root)] if (root / "complete").exists() else []
