@@ -1,6 +1,6 @@
 """Which variant to ship on a device, and why."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from deploytool.reports import units
 from deploytool.reports.panels import Cell, Panel
@@ -17,7 +17,6 @@ class Advice:
     choice: Cell | None
     headline: str
     reasons: list[str]
-    rejected: dict[int, str] = field(default_factory=dict)  # a cell's index -> why it cannot be shipped
 
     @property
     def why(self) -> str:
@@ -26,6 +25,8 @@ class Advice:
 
 def inaccuracy(cell: Cell) -> str:
     """What is wrong with a cell's answers, by its budgets, else its task score, else its error. Empty if nothing."""
+    if cell.max_error is not None:
+        return "is over the error budget" if (cell.error or 0) > cell.max_error else ""
     if checks := [check for check in cell.budgets if check.key in ("error", "min_accuracy")]:
         return "" if all(check.verdict == "pass" for check in checks) else "does not meet its accuracy budget"
     if (scores := cell.scores) and scores[1] - scores[0] > MAX_TASK_LOSS * abs(scores[1]):
@@ -67,7 +68,7 @@ def advise(panel: Panel) -> Advice | None:
     fit = sorted((cell for cell in panel.cells if cell.index not in rejected), key=lambda cell: cell.mean or 0)
     if not fit:
         reasons = [f"{cell.label} {rejected[cell.index]}." for cell in panel.cells[:5]]
-        return Advice(panel, None, "Nothing to recommend", reasons, rejected)
+        return Advice(panel, None, "Nothing to recommend", reasons)
 
     fastest = fit[0].mean or 0
     tied = [cell for cell in fit if (cell.mean or 0) <= fastest * TIE]
@@ -81,7 +82,7 @@ def advise(panel: Panel) -> Advice | None:
     if choice.throttled_blocks and not panel.sustained:
         reasons.append("The device was throttled, so measure again before relying on this.")
     headline = f"{choice.label} does best here" if panel.caveat else f"Ship {choice.label}"
-    return Advice(panel, choice, headline, reasons, rejected)
+    return Advice(panel, choice, headline, reasons)
 
 
 def _merits(choice: Cell, fit: list[Cell]) -> str:
@@ -104,13 +105,12 @@ def _merits(choice: Cell, fit: list[Cell]) -> str:
 
 def _tuned(panel: Panel, max_error: float) -> Advice:
     budget = f"the error budget of {units.error(max_error)}"
-    rejected = {cell.index: f"is over {budget}" for cell in panel.cells if (cell.error or 0) > max_error}
     winner = next((cell for cell in panel.cells if cell.role == "winner"), None)
     if winner is None:
-        return Advice(panel, None, "No winner", [f"No setting was confirmed within {budget}."], rejected)
+        return Advice(panel, None, "No winner", [f"No setting was confirmed within {budget}."])
     reasons = [
         f"Chosen from {units.plural(len(panel.cells) - 1, 'setting')}, within {budget}.",
         f"Measured afresh, it takes {units.ms(winner.mean, ' ms')} and differs from Keras by "
         f"{units.error(winner.error)}.",
     ]
-    return Advice(panel, winner, f"Winner: {winner.label.removeprefix('winner ')}", reasons, rejected)
+    return Advice(panel, winner, f"Winner: {winner.label.removeprefix('winner ')}", reasons)

@@ -48,7 +48,7 @@ class Axis:
         low, high = min(known), max(known)
         if high - low <= 1e-6 * abs(high) + 1e-12:
             low, high = (low - abs(low) / 10, high + abs(high) / 10) if abs(high) > 1e-9 else (0, 1)
-        rough = (high - low) / 5
+        rough = (high - low) / 6
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough * 0.999)
         self.ticks = [n * step for n in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]

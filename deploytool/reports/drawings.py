@@ -9,9 +9,9 @@ from markupsafe import Markup
 
 from deploytool.reports import units
 from deploytool.reports.charts import Axis, Point, Rule, Series, histogram, interval, legend, ruler, xy_chart
-from deploytool.reports.layers import OUTSIDE, Line, executor, layer_ms, name_of, slowest
+from deploytool.reports.layers import OUTSIDE, Line, align, executor, layer_ms, name_of, slowest
 from deploytool.reports.page import colour
-from deploytool.reports.panels import Cell, Panel
+from deploytool.reports.panels import Cell, Panel, variant_colour
 from deploytool.reports.sustained import moments
 from deploytool.reports.verdicts import Compared
 
@@ -54,7 +54,7 @@ class _Stretch:
 
 def timelines(cells: Sequence[Cell]) -> Markup:
     """Each cell's rows end to end, in graph order."""
-    axis = Axis((cell.layers_ms for cell in cells), zero=True)
+    axis = Axis((sum(max(row.mean_ms or 0, 0) for row in cell.run.layers) for cell in cells), zero=True)
     rows, executors = [], {}
     for cell in cells:
         stretches: list[_Stretch] = []
@@ -116,7 +116,7 @@ def tradeoff(panel: Panel) -> Markup:
             tip = f"{cell.label}: {units.ms(cell.mean, ' ms')}, error {units.error(cell.error)}"
             by_variant[cell.run.variant].append(Point(cell.error * 100, cell.mean, tip, cell.role))
     rules = [Rule("error budget", x=panel.tuning.max_error * 100, tone="bad")] if panel.tuning else []
-    series = [Series(variant, points) for variant, points in by_variant.items()]
+    series = [Series(variant, points, colour=variant_colour(variant)) for variant, points in by_variant.items()]
     return xy_chart(series, "Error against Keras, %", "Mean latency, ms", rules=rules)
 
 
@@ -138,6 +138,19 @@ def sustained_charts(panel: Panel) -> list[Markup]:
         xy_chart(both, "Temperature, °C", "Mean latency, ms"),
     ]
     return [chart for chart in charts if chart]
+
+
+def memory_chart(cells: Sequence[Cell]) -> Markup:
+    """Along the lines of the table beside it, so that a layer has the same place in every variant."""
+    lines, series = align(cells), []
+    for column, cell in enumerate(cells):
+        points = [
+            Point(n, max(live) / 1e6, f"{line.label.text}: {units.size(max(live))}")
+            for n, line in enumerate(lines, 1)
+            if (live := [row.live_bytes for row in line.rows[column] if row.live_bytes is not None])
+        ]
+        series.append(Series(cell.label, points, line=True, colour=cell.colour))
+    return xy_chart(series, "Layer, in graph order", "Live memory, MB (computed)")
 
 
 def error_chart(cells: Sequence[Cell]) -> Markup:

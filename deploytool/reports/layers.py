@@ -26,8 +26,9 @@ def _shortened(names: tuple[str, ...]) -> list[str]:
     """A tensor's name lists a path for each op fused into it: net/relu/Relu6;net/bn/batchnorm/add becomes relu, bn."""
     short = []
     for name in names:
-        short += [_SCOPE.sub("", path) for path in name.split(";")] if ";" in name and "/" in name else [name]
-    return [name if len(name) <= 100 else f"{name[:30]}…{name[-69:]}" for name in dict.fromkeys(short)]
+        fused = ";" in name and "/" in name and " " not in name
+        short += [_SCOPE.sub("", path) for path in name.split(";")] if fused else [name]
+    return [name if len(name) <= 120 else f"{name[:40]}…{name[-79:]}" for name in dict.fromkeys(short)]
 
 
 def ops_of(ops: Sequence[str]) -> str:
@@ -131,8 +132,8 @@ def _times(cell: Cell, line: Line, column: int, longest: float) -> tuple[Value, 
     outside = any(is_outside(cell.run, row) for row in rows)
     low, high = layer_ms(best), layer_ms(worst)
     return (
-        Value(layer_ms(mean), None, mean / longest if mean and longest else None, "outside" if outside else ""),
         Value("≥" + (low if best >= 0.0005 else "0") if bounds and best is not None else low),
+        Value(layer_ms(mean), mean, mean / longest if mean and longest else None, "outside" if outside else ""),
         Value("≤" + high.lstrip("<") if bounds and worst is not None else high),
     )
 
@@ -141,11 +142,11 @@ def times_table(cells: Sequence[Cell], lines: list[Line]) -> Table:
     longest = max(line.longest for line in lines)
     rows = []
     for position, line in enumerate(lines, 1):
-        row: list[Entry] = [line.label, Value(str(position)), ops_of(line.ops)]
+        row: list[Entry] = [line.label, Value(str(position))]
         for column, cell in enumerate(cells):
             row += _times(cell, line, column, longest)
-        rows.append(row)
-    return Table(["Layer", "#", "Ops", *_columns(cells, "mean", "best", "worst")], rows, "Time per layer, ms")
+        rows.append([*row, ops_of(line.ops)])
+    return Table(["Layer", "#", *_columns(cells, "best", "mean", "worst"), "Ops"], rows, "Time per layer, ms")
 
 
 def slowest_table(cells: Sequence[Cell], count: int) -> Table:

@@ -62,6 +62,7 @@ def delegated(cell: Cell) -> Value:
 
 def totals_table(panel: Panel) -> Table:
     longest = max(cell.mean or 0 for cell in panel.cells)
+    only_float = all(cell.run.variant == "float" for cell in panel.cells)
     rows: list[list[Entry]] = []
     for cell in panel.cells:
         run, ratio = cell.run, cell.ratio or 1
@@ -75,7 +76,7 @@ def totals_table(panel: Panel) -> Table:
                 figure(best, units.ms),
                 figure(cell.mean, units.ms, longest),
                 figure(worst, units.ms),
-                Value(units.times(cell.ratio), cell.ratio, tone=pace),
+                Value(units.MISSING) if only_float else Value(units.times(cell.ratio), cell.ratio, tone=pace),
                 figure(run.size_bytes, units.size),
                 figure(run.peak_memory_bytes, units.size),
                 Value(units.error(cell.error), cell.error, tone="bad" if inaccuracy(cell) else ""),

@@ -9,11 +9,12 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from deploytool.reports import units
-from deploytool.reports.table import Column, Entry, Table, Value
+from deploytool.reports.table import Column, Entry, Label, Table
 
 TEMPLATES = Path(__file__).with_name("templates")
 COLOURS = 8
 LONG = 16  # a table with more rows scrolls, and gets a filter
+WIDE = 24  # longer text may wrap
 
 
 def render(template: Path, **context: object) -> str:
@@ -69,16 +70,18 @@ def table_html(table: Table) -> Markup:
 
 def _entry(entry: Entry, bar_colour: str) -> str:
     if isinstance(entry, str):
-        return f"<td class=t>{escape(entry)}"
-    text = escape(entry.text)
+        entry = Label(entry)
+    classes, text = entry.tone, escape(entry.text)
     more = f' title="{escape(entry.tip)}"' if entry.tip else ""
-    if not isinstance(entry, Value):
-        badge = f" <small>{escape(entry.badge)}</small>" if entry.badge else ""
-        return f'<td class="t {entry.tone}"{more}>{text}{badge}' if entry.tone else f"<td class=t{more}>{text}{badge}"
-    classes = entry.tone
-    if entry.number is not None:
-        more += f" data-v={entry.number:.6g}"
-    if entry.bar is not None and entry.bar >= 0.01:
-        classes += f" bar {bar_colour}"
-        more += f" style=--w:{min(entry.bar, 1):.2f}"
+    if isinstance(entry, Label):
+        classes += " t wrap" if len(entry.text) > WIDE else " t"
+        first, plus, fused = text.partition(" + ")
+        text = f"{first} <span>+ {fused}</span>" if plus else text
+        text += f" <small>{escape(entry.badge)}</small>" if entry.badge else ""
+    else:
+        if entry.number is not None:
+            more += f" data-v={entry.number:.6g}"
+        if entry.bar is not None and entry.bar >= 0.01:
+            classes += f" bar {bar_colour}"
+            more += f" style=--w:{min(entry.bar, 1):.2f}"
     return f'<td class="{classes.strip()}"{more}>{text}' if classes else f"<td{more}>{text}"

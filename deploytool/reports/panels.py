@@ -14,6 +14,10 @@ DELEGATES = {"cpu": "CPU", "xnnpack": "XNNPACK", "gpu": "GPU", "nnapi": "NNAPI",
 COLOURS = ("float", "fake-quant", "int8", "fp16", "dynamic")
 
 
+def variant_colour(variant: str) -> int:
+    return COLOURS.index(variant) if variant in COLOURS else 6
+
+
 def delegate_name(delegate: str) -> str:
     return DELEGATES.get(delegate.lower(), delegate)
 
@@ -53,6 +57,7 @@ class Cell:
     job: int  # which of the merged results it came from
     role: str  # base, candidate, winner or nothing
     budgets: list[BudgetCheck]
+    max_error: float | None  # what tune was allowed
     label: str = ""
     colour: int = 0
     baseline: "Cell | None" = None  # the float variant with the same settings
@@ -63,7 +68,8 @@ class Cell:
 
     @property
     def mean(self) -> float | None:
-        return self.run.latency_ms.mean if self.ok else None
+        mean = self.run.latency_ms.mean
+        return mean if self.ok and mean and mean > 0 else None
 
     @property
     def ratio(self) -> float | None:
@@ -147,7 +153,8 @@ def panels_of(result: Result) -> list[Panel]:
             model, device, compared = models.get(index, run.model), run.device, index in models
             key = (model, device.id, device.name, device.chip, compared, part.sustained, part.tuning and job)
             panel = found.setdefault(key, Panel(model, device, [], device.name, compared, part.tuning, part.sustained))
-            panel.cells.append(Cell(index, run, job, roles.get(index, ""), budgets[index]))
+            max_error = part.tuning.max_error if part.tuning else None
+            panel.cells.append(Cell(index, run, job, roles.get(index, ""), budgets[index], max_error))
 
     names = device_names((run.device.name, run.device.id, run.device.chip) for run in result.runs)
     for panel in found.values():
@@ -183,7 +190,7 @@ def _label(panel: Panel) -> None:
     variants = Counter(cell.run.variant for cell in cells)
     by_variant = all(variant in COLOURS and count == 1 for variant, count in variants.items())
     for position, cell in enumerate(cells):
-        cell.colour = COLOURS.index(cell.run.variant) if by_variant else position
+        cell.colour = variant_colour(cell.run.variant) if by_variant else position
 
 
 def _find_baselines(cells: list[Cell]) -> None:

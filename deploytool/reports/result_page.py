@@ -18,6 +18,7 @@ from deploytool.results.format import Result
 from deploytool.results.merge import spans
 
 MOST_CARDS = 4
+LARGE = 5000  # layer rows, past which the browser builds each device's tables only when asked
 
 
 @dataclass
@@ -36,6 +37,7 @@ class ModelView:
     name: str
     work: Table | None
     costs: Table
+    memory_chart: Markup
     error_chart: Markup
     errors: Table
 
@@ -57,6 +59,7 @@ def result_page(overview: Overview) -> str:
         sustained=[(p, sustained_table(p), drawings.sustained_charts(p)) for p in panels if p.sustained],
         distributions=[(panel, drawn) for panel in panels if (drawn := drawings.distributions(panel))],
         layer_views=[_layer_view(panel) for panel in panels if panel.profiled],
+        large=sum(len(run.layers) for run in overview.result.runs) > LARGE,
         models=[_model_view(name, cells) for name, cells in files.items()],
         facts=[_conditions(panels), _devices(panels), _files(files), _jobs(overview.result)],
     )
@@ -175,6 +178,7 @@ def _model_view(name: str, cells: list[Cell]) -> ModelView:
         name,
         layers.work_table(costed) if costed else None,
         Table(["Variant", "Ops", "Multiply-adds", "Weights", "Peak live memory", "Peak at"], costs, "Computed totals"),
+        drawings.memory_chart(costed),
         drawings.error_chart(checked),
         _errors(checked),
     )

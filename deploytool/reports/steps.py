@@ -51,22 +51,27 @@ def _step(points: Sequence[Point], index: int, before_ms: float, after_ms: float
         step.kind, step.detail = "device", "the model file is the same, so look at the device"
     else:
         step.kind = "regression" if after_ms > before_ms else "improvement"
-        step.detail = f"since {old.commit[:10]}" if old.commit and old.commit != new.commit else ""
+        step.detail = f"the result before is of {old.commit[:10]}" if old.commit and old.commit != new.commit else ""
     return step
+
+
+def _without_outliers(values: list[float], tolerance: float) -> list[int]:
+    """The places of the values that are near their running median, which follows a step but not a spike."""
+    width = 2 * SHORTEST - 1
+    starts = (min(max(at - SHORTEST + 1, 0), len(values) - width) for at in range(len(values)))
+    medians = (sorted(values[start : start + width])[SHORTEST - 1] for start in starts)
+    return [at for at, middle in enumerate(medians) if abs(values[at] - middle) <= tolerance]
 
 
 def _breaks(values: list[float], smallest: float) -> list[int]:
     """Join neighbouring stretches, cheapest first, until each remaining break stands well clear of the noise."""
-    count = len(values)
-    if count < 2 * SHORTEST:
+    if len(values) < 2 * SHORTEST:
         return []
     noise = median(abs(b - a) for a, b in pairwise(values)) / 0.954  # the standard deviation, if it is normal
-    # A running median removes outliers and leaves steps where they are.
-    width = 2 * SHORTEST - 1
-    starts = (min(max(at - SHORTEST + 1, 0), count - width) for at in range(count))
-    sums = [sorted(values[start : start + width])[SHORTEST - 1] for start in starts]
-    sizes, before = [1] * count, list(range(-1, count))
-    worth = noise**2 * (12 + 4 * math.log(count))
+    worth = noise**2 * (10 + 3 * math.log(len(values)))
+    places = _without_outliers(values, max(smallest, 4 * noise))
+    count = len(places)
+    sums, sizes, before = [values[at] for at in places], [1] * count, list(range(-1, count))
 
     def entry(right: int) -> tuple[bool, float, int]:
         """Whether the break at `right` should stay, and the squared error that removing it would add."""
@@ -90,4 +95,4 @@ def _breaks(values: list[float], smallest: float) -> list[int]:
             if neighbour in current:
                 current[neighbour] = entry(neighbour)
                 heapq.heappush(heap, current[neighbour])
-    return sorted(current)
+    return [places[right] for right in sorted(current)]

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from deploytool.reports import charts, units
 from deploytool.reports.page import TEMPLATES, render
-from deploytool.reports.panels import COLOURS, caveat, device_names, settings
+from deploytool.reports.panels import caveat, device_names, settings, variant_colour
 from deploytool.reports.steps import Step, find_steps
 from deploytool.reports.table import Entry, Label, Table, Value, figure, plain
 from deploytool.reports.terminal import STYLES, print_table, print_text
@@ -91,7 +91,7 @@ def _steps_table(trends: Sequence[Trend]) -> Table:
 def _charts(trend: Trend) -> list[Markup]:
     """Latency, then size and error where they moved."""
     points, variant = trend.points, trend.subject.variant
-    colour = COLOURS.index(variant) if variant in COLOURS else 0
+    colour = variant_colour(variant)
     ticks = [(at, _name(points[at])) for at in sorted({round((len(points) - 1) * n / 3) for n in range(4)})]
     x_label = f"Results by commit, {points[0].time[:10]} to {points[-1].time[:10]}"
 

@@ -91,7 +91,7 @@ def alerts(result: Result, panels: Sequence[Panel]) -> list[Label]:
         (result.comparisons, "comparison", ("regressed", "inconclusive", "passed")),
         (result.budgets, "budget", ("not met", "inconclusive", "met")),
     ):
-        counts = Counter(check.verdict for check in checks)
+        counts = Counter[str](check.verdict for check in checks)
         for verdict, word in zip(("regressed", "inconclusive", "pass"), words, strict=True):
             if counts[verdict] and (verdict != "pass" or len(counts) == 1):
                 text = f"{counts[verdict]} of {units.plural(len(checks), noun)} {word}."

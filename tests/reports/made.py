@@ -2,6 +2,8 @@
 
 import random
 
+import msgspec
+
 from deploytool.results.format import (
     Accuracy,
     Block,
@@ -21,6 +23,8 @@ from deploytool.results.format import (
     Run,
     Tuning,
 )
+from deploytool.results.history import Point
+from deploytool.results.merge import merge
 
 HOST = DeviceInfo("host", "Test CPU", "host", os="Linux")
 S6 = DeviceInfo("0123abcd", "Galaxy S6", "android", "SM-G920F", "Android 7.0", "NRD90M", 24, "arm64-v8a", "Exynos 7420")
@@ -142,3 +146,34 @@ def sustained():
 
     blocks = [Block(50, Latency(mean=15 if n >= 24 else 10), reading(n), reading(n + 1)) for n in range(40)]
     return Result(sustained=True, runs=[run(ms=12, blocks=blocks)])
+
+
+def points(times):
+    """A trend in which each commit has a model file of its own."""
+    return [
+        Point(f"commit{n}", "2026-01-01", ms, None, None, f"file{n}", "runner 1", "OS 1") for n, ms in enumerate(times)
+    ]
+
+
+HOSTILE = (
+    """=1+1 </noscript></script><img src=x onerror="alert(1)"> '"""
+    "|*a* _b_ `c` ~~d~~ [e](http://f) &lt; @everyone #1 {{x}}"
+)
+
+
+def hostile(count=24):
+    """Every piece of text that a user, a file or a phone supplies is HOSTILE."""
+    result = merge([bench([S6, PIXEL], count), compared(), budgeted(), tuned(), sustained(), Result(runs=[failed()])])
+    kept = {"status", "kind", "match", "layer_method", "verdict"}
+
+    def spoil(value, key=None):
+        if isinstance(value, dict):
+            maps = key in ("outside", "versions")
+            return {HOSTILE if maps else name: spoil(inner, name) for name, inner in value.items()}
+        if isinstance(value, list | tuple):
+            return [spoil(inner, key) for inner in value]
+        if key in ("id", "variant"):
+            return HOSTILE + value
+        return HOSTILE if isinstance(value, str) and key not in kept else value
+
+    return msgspec.convert(spoil(msgspec.to_builtins(result)), Result)

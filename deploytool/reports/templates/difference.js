@@ -2,31 +2,29 @@
 {
   const section = document.getElementById("difference");
   const [from, to] = section.querySelectorAll("select");
-  const cells = [];
-  for (const holder of document.querySelectorAll("[data-layers]")) {
-    const table = holder.querySelector("table");
-    let column = 0;
-    for (const heading of table.tHead.rows[0].cells) {
-      if (heading.tagName === "TH") cells.push({ table, column, name: `${heading.textContent}: ${holder.dataset.layers}` });
-      column += heading.colSpan;
-    }
-  }
+  const cells = [...document.querySelectorAll("[data-cells]")].flatMap((panel) =>
+    JSON.parse(panel.dataset.cells).map((label, position) => ({
+      panel,
+      name: `${label}: ${panel.firstElementChild.textContent}`,
+      column: 3 + 3 * position, // the layer and its number, then best, mean and worst for each cell
+    })),
+  );
 
   const labels = new Map();
-  function timesOf({ table, column }) {
+  function timesOf({ panel, column }) {
+    build(panel);
     const times = new Map();
-    for (const row of table.tBodies[0].rows) {
+    for (const row of panel.querySelector(".every-layer tbody").rows) {
       const first = row.cells[0];
       const key = first.title + first.textContent; // a shortened name has the whole one as its title
       labels.set(key, first.textContent);
-      const cell = row.cells[column];
-      const time = cell.textContent.startsWith("<") ? 0 : figureOf(cell);
+      const time = figureOf(row.cells[column]);
       if (!isNaN(time)) times.set(key, (times.get(key) ?? 0) + time);
     }
     return times;
   }
 
-  const shown = (time) => (time === undefined ? "—" : time === 0 ? "<0.001" : time.toFixed(3));
+  const shown = (time) => (time === undefined ? "—" : time > 0 && time < 0.0005 ? "<0.001" : time.toFixed(3));
   const signed = (change) => (change > 0 ? "+" : "") + change.toFixed(3);
 
   function draw() {
@@ -59,7 +57,7 @@
       select.append(...cells.map((cell) => new Option(cell.name)));
       select.addEventListener("change", draw);
     }
-    to.selectedIndex = Math.max(1, cells.findLastIndex((cell) => cell.table === cells[0].table));
+    to.selectedIndex = Math.max(1, cells.findLastIndex((cell) => cell.panel === cells[0].panel));
     section.hidden = false;
     draw();
   }

@@ -35,14 +35,27 @@ function addFilter(box) {
   box.before(input);
 }
 
-for (const box of document.querySelectorAll(".scroll")) {
-  const table = box.firstElementChild;
-  if (box.classList.contains("long")) addFilter(box);
-  else if (table.tBodies[0].rows.length < 2) continue;
-  for (const header of table.tHead.lastElementChild.cells) {
-    const button = document.createElement("button");
-    button.append(...header.childNodes);
-    button.addEventListener("click", () => sortBy(header));
-    header.append(button);
+function enhance(root) {
+  for (const box of root.querySelectorAll(".scroll")) {
+    const table = box.firstElementChild;
+    if (box.classList.contains("long")) addFilter(box);
+    else if (table.tBodies[0].rows.length < 2) continue;
+    for (const header of table.tHead.lastElementChild.cells) {
+      const button = document.createElement("button");
+      button.append(...header.childNodes);
+      button.addEventListener("click", () => sortBy(header));
+      header.append(button);
+    }
   }
 }
+
+// A large page keeps closed panels in <noscript>, whose text is this page's own, escaped, markup.
+function build(details) {
+  const deferred = details.querySelector(":scope > noscript");
+  if (!deferred) return;
+  deferred.outerHTML = deferred.textContent;
+  enhance(details);
+}
+
+enhance(document);
+document.addEventListener("toggle", (event) => build(event.target), true);
