@@ -1,5 +1,6 @@
 """The command line: parse, call the library, print. Modules here import nothing heavy at the top."""
 
+import signal
 import sys
 from importlib import import_module
 
@@ -57,6 +58,7 @@ def _build(names: list[str]) -> typer.Typer:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job keeps its results, as Ctrl-C does
     try:
         _build([name for name in sys.argv[1:2] if name in COMMANDS] or list(COMMANDS))(prog_name="deploytool")
     except DeployError as error:

@@ -1,6 +1,7 @@
 """Options that several commands share, and how a command ends."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -39,6 +40,26 @@ AllowCode = Annotated[bool, Option("--allow-code", help="Run code stored in the 
 IoType = Annotated[str, Option(metavar="TYPE", help="Inputs and outputs of the int8 file: float, int8 or uint8.")]
 Rewrites = Annotated[bool, Option(help="Rewrite the graph so that it stays inside the delegate.")]
 
+Delegates = Annotated[
+    list[str] | None,
+    Option("--delegate", metavar="D", help="cpu (XNNPACK; the default), gpu, nnapi or coreml. Repeatable."),
+]
+Threads = Annotated[list[int] | None, Option(metavar="N", help="CPU threads. Default: 1. Repeatable.")]
+Affinity = Annotated[list[str] | None, Option(metavar="CORES", help="Cores to run on, as 4-7, 0,2 or any. Repeatable.")]
+Layers = Annotated[
+    str | None, Option(metavar="METHOD", help="How to time layers: auto (the default), profiler, slices or none.")
+]
+Runner = Annotated[str | None, Option(metavar="NAME", help="On Android: benchmark_model (the default) or app.")]
+BenchmarkBinary = Annotated[Path | None, Option(metavar="PATH", help="A benchmark_model to use in place of Google's.")]
+CoolDown = Annotated[
+    float | None, Option(metavar="SECONDS", help="The longest wait for a throttled device to cool. Default: 90.")
+]
+Resume = Annotated[bool, Option("--resume", help="Keep the finished cells in --out, and measure the rest.")]
+Farm = Annotated[str | None, Option(metavar="ADDRESS", help="Use the devices of the farm whose scheduler is here.")]
+Tls = Annotated[
+    Path | None, Option(metavar="DIR", help="The farm's certificates, from `deploytool farm certificates`.")
+]
+
 
 def print_json(value: object) -> None:
     import msgspec
@@ -55,3 +76,8 @@ def finish(result: "Result", as_json: bool) -> None:
 
         show(result)
     raise typer.Exit(result.exit_code)
+
+
+def measure(function: Callable[..., "Result"], *, as_json: bool, **arguments: object) -> None:
+    """Call a function whose keywords are the command's own parameters."""
+    finish(function(**arguments), as_json)

@@ -17,7 +17,7 @@ _REPEATED_CALL = re.compile(r"_\d+$")
 
 
 def op_layers(model: schema.ModelT, keras_layers: Sequence[str]) -> list[list[str]]:
-    """For each op of the main graph, its layers in model order: none if unknown, tensor names if there is no Keras model."""
+    """For each op of the main graph, its layers in model order: none if unknown. Without Keras, tensor names."""
     graph = model.subgraphs[0]
     if not keras_layers:
         return [[tensor_name(graph.tensors[t]) or f"tensor {t}" for t in op.outputs[:1]] for op in graph.operators]

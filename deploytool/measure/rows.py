@@ -70,7 +70,7 @@ def graph_cost(model: schema.ModelT, keras_layers: Sequence[str]) -> GraphCost |
 
 
 def _with_folded_nodes(shares: Sequence[Share], model: schema.ModelT) -> list[Share]:
-    """A node with no time of its own was folded into a neighbour: padding into its reader, the rest into their source."""
+    """A node with no time of its own was folded away: padding into its reader, the rest into their source."""
     operators = model.subgraphs[0].operators
     home = {node: index for index, share in enumerate(shares) for node in share.match.nodes}
     source = {tensor: node for node, op in enumerate(operators) for tensor in op.outputs}

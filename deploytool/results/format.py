@@ -151,6 +151,12 @@ class Run(Struct, kw_only=True):
     def cell(self) -> tuple[str, str, str, str | None, int | None, str | None]:
         return self.model, self.variant, self.device.id, self.delegate, self.threads, self.affinity
 
+    @property
+    def error_on_device(self) -> float | None:
+        """The error over all samples, unless an accelerator did worse on the one sample that it ran."""
+        error = self.accuracy.error if self.accuracy else None
+        return error if error is None or self.delegate == "cpu" else max(error, self.device_error or 0.0)
+
 
 class LayerChange(Struct):
     names: list[str]
@@ -199,7 +205,7 @@ class Provenance(Struct):
 
 
 class Part(Struct):
-    """One of the results that were merged. The next `runs` runs are its own; `tuning.winner` counts from their first."""
+    """One of the merged results. The next `runs` runs are its own; `tuning.winner` counts from their first."""
 
     id: str
     created: str

@@ -1,0 +1,137 @@
+"""Keep result.json up to date while cells finish, and pick up where an earlier run stopped."""
+
+import hashlib
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from msgspec.structs import replace
+
+from deploytool.config import Config
+from deploytool.conversion.recipe import VARIANTS
+from deploytool.errors import InputError
+from deploytool.measure.budgets import check_budgets
+from deploytool.measure.cell import cell_key
+from deploytool.measure.plan import CellKey
+from deploytool.measure.station import Outcome
+from deploytool.outputs import PathLike, cache_dir, output_dir
+from deploytool.progress import say
+from deploytool.reports.files import write_reports
+from deploytool.results import store
+from deploytool.results.format import Result
+from deploytool.results.provenance import provenance
+
+
+class Recorder:
+    def __init__(self, result: Result, folder: Path) -> None:
+        self.result, self.folder = result, folder
+        self.changed = False
+        self._lock, self._closed = threading.Lock(), False
+        self._device_order: list[str] = []
+        compared = {index for c in result.comparisons for index in (c.base, c.candidate)}
+        earlier = [Outcome([run]) for index, run in enumerate(result.runs) if index not in compared]
+        earlier += [Outcome([result.runs[c.base], result.runs[c.candidate]], c) for c in result.comparisons]
+        self._outcomes = {outcome.runs[-1].cell: outcome for outcome in earlier}
+
+    def finished(self) -> frozenset[CellKey]:
+        """Failed cells and inconclusive comparisons are worth another try."""
+        return frozenset(
+            cell_key(run)
+            for outcome in self._outcomes.values()
+            if not (outcome.comparison and outcome.comparison.verdict == "inconclusive")
+            for run in outcome.runs
+            if run.status == "ok"
+        )
+
+    def order_by(self, device_ids: Sequence[str]) -> None:
+        self._device_order = list(device_ids)
+
+    def add(self, outcome: Outcome) -> None:
+        with self._lock:
+            if not self._closed:
+                for base in outcome.runs[:-1]:  # left by a try that failed before comparing
+                    if base.cell in self._outcomes and not self._outcomes[base.cell].comparison:
+                        del self._outcomes[base.cell]
+                self._outcomes[outcome.runs[-1].cell] = outcome
+                self.changed = True
+                self._save()
+
+    def close(self) -> None:
+        """What a thread delivers after this, once its device has been closed under it, is not a result."""
+        with self._lock:
+            self._closed = True
+
+    def _save(self) -> None:
+        models = {name: rank for rank, name in enumerate(dict.fromkeys(cell[0] for cell in self._outcomes))}
+        devices = {name: rank for rank, name in enumerate(self._device_order)}
+        variants = {name: rank for rank, name in enumerate(VARIANTS)}
+        self.result.runs, self.result.comparisons = [], []
+        for cell in sorted(self._outcomes, key=lambda c: (models[c[0]], devices.get(c[2], -1), variants.get(c[1], 99))):
+            runs, comparison = self._outcomes[cell]
+            if comparison:
+                first = len(self.result.runs)
+                self.result.comparisons.append(replace(comparison, base=first, candidate=first + 1))
+            self.result.runs += runs
+        store.save(self.result, self.folder)
+
+
+@contextmanager
+def recording(
+    command: str,
+    out: PathLike | None,
+    config: Config,
+    *,
+    overwrite: bool,
+    resume: bool = False,
+    sustained: bool = False,
+) -> Iterator[Recorder]:
+    """However the block ends, what was measured is saved and drawn."""
+    if resume and out is None:
+        raise InputError("--resume needs the --out folder of the run to continue.")
+    folder = output_dir(out, command)
+    with _claimed(folder):
+        output_dir(folder, command, protect=(store.FILE_NAME,), overwrite=overwrite or resume)
+        recorder = Recorder(_first_result(folder, command, resume, sustained), folder)
+        try:
+            yield recorder
+            recorder.result.complete = True
+        finally:
+            recorder.close()
+            if recorder.changed or recorder.result.complete:
+                recorder.result.budgets = check_budgets(recorder.result, config)
+                store.save(recorder.result, folder)
+                write_reports(recorder.result, folder)
+                say(f"Report: {folder / 'report.html'}")
+            elif out is None:
+                with suppress(OSError):
+                    folder.rmdir()
+                    folder.parent.rmdir()
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    """A run saves nothing until its first cell is done, so the lack of a result.json does not show a free folder."""
+    lock = FileLock(cache_dir("claims") / hashlib.sha256(bytes(folder.resolve())).hexdigest(), blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another deploytool is writing to {folder}. Choose another --out.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+
+
+def _first_result(folder: Path, command: str, resume: bool, sustained: bool) -> Result:
+    if resume and (folder / store.FILE_NAME).exists():
+        result = store.load(folder)
+        if (result.command, result.sustained) != (command, sustained) or result.parts:
+            raise InputError(f"{folder} holds the result of another kind of run, so it cannot be resumed.")
+    else:
+        result = Result(command=command, sustained=sustained, provenance=provenance(), runs=[])
+    result.complete, result.budgets = False, []
+    return result
