@@ -4,15 +4,17 @@ import contextlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Unpack
 
 import msgspec
 from msgspec.structs import asdict, replace
 
 from deploytool.api.models import Model, resolve_source
+from deploytool.api.recipes import ConversionOptions, make_recipe
 from deploytool.conversion import cache
 from deploytool.conversion.model_files import model_kind
 from deploytool.conversion.pipeline import complete, convert_model, data_hash
-from deploytool.conversion.recipe import DEFAULT_VARIANTS, Artifact, Metric, Recipe, Source
+from deploytool.conversion.recipe import Artifact, Recipe, Source
 from deploytool.errors import InputError
 from deploytool.outputs import PathLike, output_dir, sha256, write_atomic
 from deploytool.progress import say
@@ -24,43 +26,21 @@ def convert(
     model: Model,
     *,
     variants: Sequence[str] | None = None,
-    calibration: PathLike | None = None,
-    input_shape: str | None = None,
-    pixel_scale: str | None = None,
-    labels: PathLike | None = None,
-    metric: str | Metric | None = None,
-    custom_objects: PathLike | None = None,
-    allow_code: bool = False,
-    io_type: str = "float",
-    keep_float: Sequence[str] = (),
-    rewrites: bool = True,
     out: PathLike | None = None,
     overwrite: bool = False,
+    **options: Unpack[ConversionOptions],
 ) -> list[Artifact]:
     """Write `<out>/<model>.<variant>.tflite`, with its recipe beside it, for each variant.
 
     Without calibration data the default is `float` alone. If a variant fails, the others are written first and
     InputError is raised then.
     """
-    source = resolve_source(model, input_shape)
+    source = resolve_source(model, options.get("input_shape"))
     if source.path and model_kind(source.path) == "tflite":
         raise InputError(f"{source.path} is converted already. Give the Keras model, or measure this file with bench.")
-    has_data = bool(calibration or source.calibration)
-    recipe = Recipe(
-        variants=_names(variants) or (DEFAULT_VARIANTS if has_data else ("float",)),
-        calibration=Path(calibration) if calibration else None,
-        input_shape=input_shape,
-        pixel_scale=pixel_scale,
-        labels=Path(labels) if labels else None,
-        metric=metric,
-        custom_objects=str(custom_objects) if custom_objects else None,
-        allow_code=allow_code,
-        io_type=io_type,
-        keep_float=_names(keep_float),
-        rewrites=rewrites,
-    )
-    recipe = complete(source, recipe)
-    if io_type != "float" and "int8" not in recipe.variants:
+    has_data = bool(options.get("calibration") or source.calibration)
+    recipe = complete(source, make_recipe(variants or (None if has_data else ["float"]), **options))
+    if recipe.io_type != "float" and "int8" not in recipe.variants:
         raise InputError("--io-type applies to the int8 variant. Ask for that variant, with --calibration.")
     if out is not None and Path(out).is_file():
         raise InputError(f"--out {out} is a file. Name a folder.")
@@ -74,14 +54,10 @@ def convert(
     return written
 
 
-def _names(names: Sequence[str] | None) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names or ())
-
-
 def deliver(
     artifacts: Sequence[Artifact], source: Source, recipe: Recipe, out: PathLike | None, overwrite: bool
 ) -> list[Artifact]:
-    """Copy files out of the cache, each with a record of how it was made. A different file in the way stops them all."""
+    """Copy files out of the cache, each with a record of its making. A different file in the way stops them all."""
     if not artifacts:
         return []
     folder = output_dir(out, "convert")

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from ai_edge_litert import schema_py_generated as schema
 
-from deploytool.conversion.ready_made import _variant
+from deploytool.conversion.ready_made import variant_of
 from deploytool.conversion.recipe import VARIANTS
 from deploytool.errors import InputError
 from deploytool.graph.file import load, op_name, tensor_name
@@ -57,7 +57,7 @@ def import_logs(
         run = _cell(log, file.name if file else log.settings.get("graph") or path.name, device, label)
         if file and graph:
             _check_size(log, file, path)
-            run.variant = _variant(graph) if run.variant == "unknown" else run.variant
+            run.variant = variant_of(graph) if run.variant == "unknown" else run.variant
             run.size_bytes, run.file = file.stat().st_size, ModelFile(sha256(file))
         if run.status == "ok":
             _add_layers(run, log, Path(profile).expanduser() if profile else None, graph)

@@ -123,7 +123,7 @@ def serve() -> None:
     target, arguments = pickle.load(requests)
     build = pkgutil.resolve_name(target)  # slow imports happen while the parent has nothing to ask yet
     worker = None
-    while requests.peek(1):
+    while True:  # until the parent ends this process
         method, values = pickle.load(requests)
         try:
             worker = worker or build(*arguments)

@@ -6,7 +6,7 @@ derives and checks the variants meanwhile. Each stage is cached, and a child sta
 
 import contextlib
 import difflib
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 
 import msgspec
@@ -29,7 +29,7 @@ TRACER = "deploytool.conversion.tracing.tracer:Tracer"
 DERIVER = "deploytool.conversion.deriver:Deriver"
 
 
-def convert_model(source: Source, recipe: Recipe) -> Iterator[Artifact]:
+def convert_model(source: Source, recipe: Recipe) -> Generator[Artifact, None, None]:
     """Yield each variant as soon as it is ready. Raise InputError for what dooms them all."""
     recipe = complete(source, recipe)
     if source.path and model_kind(source.path) == "tflite":
@@ -49,7 +49,9 @@ def convert_model(source: Source, recipe: Recipe) -> Iterator[Artifact]:
 
 def complete(source: Source, recipe: Recipe) -> Recipe:
     """Add the source's defaults, and check all that can be checked without loading the model."""
-    choices = [("--variant", variant, VARIANTS) for variant in recipe.variants]
+    choices: list[tuple[str, str | None, tuple[str, ...]]] = [
+        ("--variant", variant, VARIANTS) for variant in recipe.variants
+    ]
     choices += [("--io-type", recipe.io_type, IO_TYPES), ("--pixel-scale", recipe.pixel_scale, (*PIXEL_SCALES,))]
     for option, value, allowed in choices:
         if value is not None and value not in allowed:
@@ -85,7 +87,7 @@ def complete(source: Source, recipe: Recipe) -> Recipe:
 def data_hash(calibration: Path | None) -> str | None:
     if calibration and calibration.is_dir():
         return cache.key([sha256(file) for file in image_files(calibration)])
-    return calibration and sha256(calibration)
+    return sha256(calibration) if calibration else None
 
 
 class _Conversion:
@@ -138,19 +140,20 @@ class _Conversion:
             self.trace()
         elif missing:
             cache.trim()
-        with cache.draft() as answers, cache.draft() as ranges, contextlib.ExitStack() as writers:
-            writers.push(lambda failure, *_: failure and self.cleanup.close())  # before their folders are removed
-            asking = bool(missing or self.task) and not self.answers.ready()
-            if asking:
-                self.child(TRACER).start("answer", answers)
-            if missing.intersection(CALIBRATED_VARIANTS) and not self.ranges.ready():
-                self.deriver().start("calibrate", ranges)
-                self.wait(DERIVER, "Calibrating", len(self.fitting))
-                self.ranges.publish(ranges)
-            if asking:
-                self.wait(TRACER, "Running Keras", len(self.testing))
-                self.answers.publish(answers)
-        self.stop(TRACER)
+        with cache.draft() as answers, cache.draft() as ranges:
+            try:
+                asking = bool(missing or self.task) and not self.answers.ready()
+                if asking:
+                    self.child(TRACER).start("answer", answers)
+                if missing.intersection(CALIBRATED_VARIANTS) and not self.ranges.ready():
+                    self.deriver().start("calibrate", ranges)
+                    self.wait(DERIVER, "Calibrating", len(self.fitting))
+                    self.ranges.publish(ranges)
+                if asking:
+                    self.wait(TRACER, "Running Keras", len(self.testing))
+                    self.answers.publish(answers)
+            finally:
+                self.stop(TRACER)
         if self.task:
             self.keras_task = self.task.score(self.answers.folder, self.interface.outputs, self.testing)
 

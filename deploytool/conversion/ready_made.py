@@ -9,7 +9,7 @@ from deploytool.conversion.samples import Seeded
 from deploytool.conversion.shapes import MAX_INPUT_VALUES, spell
 from deploytool.errors import InputError
 from deploytool.graph import file, versions
-from deploytool.graph.precision import WEIGHTED
+from deploytool.graph.precision import SAME_SCALE
 from deploytool.outputs import sha256
 from deploytool.results.format import ModelFile
 
@@ -32,7 +32,7 @@ def ready_made(source: Source) -> Artifact:
     ]
     return Artifact(
         source.name,
-        _variant(model),
+        variant_of(model),
         source.path,
         file=ModelFile(sha256(source.path), oldest_runtime=runtime),
         probe=_probe(source, model),
@@ -40,7 +40,7 @@ def ready_made(source: Source) -> Artifact:
     )
 
 
-def _variant(model: schema.ModelT) -> str:
+def variant_of(model: schema.ModelT) -> str:
     """Named after how its ops compute."""
     found = set()
     for graph in model.subgraphs:
@@ -50,15 +50,15 @@ def _variant(model: schema.ModelT) -> str:
                 continue
             result = graph.tensors[op.outputs[0]]
             stored = {tensor.type for tensor in inputs if file.is_constant(model, tensor)}
-            is_quantised = result.quantization is not None and result.quantization.scale is not None
-            if kind == "FAKE_QUANT" or (kind == "QUANTIZE" and inputs[0].type == schema.TensorType.FLOAT32):
+            is_rounded = result.quantization is not None and result.quantization.scale is not None
+            if kind in ("FAKE_QUANT", "QUANTIZE"):
                 found.add("fake-quant")
             elif kind == "DEQUANTIZE" and schema.TensorType.FLOAT16 in stored:
                 found.add("fp16")
-            elif stored.intersection(_EIGHT_BITS) and (kind == "GATHER" or not is_quantised):
-                found.update(["dynamic"] if kind in (*WEIGHTED, "GATHER", "DEQUANTIZE", "EMBEDDING_LOOKUP") else [])
-            elif is_quantised and kind != "QUANTIZE":
+            elif is_rounded and kind not in SAME_SCALE:
                 found.add("int8" if result.type in _EIGHT_BITS else "int16")
+            elif stored.intersection(_EIGHT_BITS) and (is_rounded or result.type == schema.TensorType.FLOAT32):
+                found.add("dynamic")
     return next((name for name in ("int8", "int16", "fake-quant", "dynamic", "fp16") if name in found), "float")
 
 

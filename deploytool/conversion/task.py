@@ -23,7 +23,7 @@ class Task:
         assert recipe.calibration
         self.source = recipe.labels
         self.labels = _read_labels(recipe.labels, recipe.calibration) if recipe.labels else None
-        self.metric = _resolve(recipe.metric) if recipe.metric else top_1
+        self.metric: Metric = _resolve(recipe.metric) if recipe.metric else top_1
         self.name = getattr(self.metric, "__name__", type(self.metric).__name__) if recipe.metric else "top-1"
 
     def check(self, count: int) -> None:

@@ -24,8 +24,9 @@ FIXED = {
     "LOG_SOFTMAX": (1 / 16, 127),
 }
 ARITHMETIC = {"ADD", "SUB", "MUL"}
-# XNNPACK runs these in float only, or not at all, and their int8 kernels are coarse.
+# XNNPACK runs these in float only, or not at all, and their built-in int8 kernels are slow or coarse.
 BETTER_IN_FLOAT = {"SOFTMAX", "LOG_SOFTMAX", "L2_NORMALIZATION", "GELU", "RSQRT", "SQUARED_DIFFERENCE", "ABS"}
+BETTER_IN_FLOAT |= {"AVERAGE_POOL_2D", "MAXIMUM", "MINIMUM", "PRELU"}
 _RESCALING = {"MEAN", "SUM", "RELU", "RELU6", "RELU_N1_TO_1", "LEAKY_RELU", "PRELU", "ELU", "HARD_SWISH"}
 _HEAVY = {*WEIGHTED, "BATCH_MATMUL"}
 _INT8_KERNELS = {*_HEAVY, *SAME_SCALE, *FIXED, *ARITHMETIC, *BETTER_IN_FLOAT, *_RESCALING}
@@ -70,8 +71,11 @@ def int8_nodes(graph: Graph, keep_float: Collection[str], everything: bool) -> s
         mixed = {layer for node in unable for layer in node.layers[-1:]}
         light = {node for node in chosen if node.kind not in _HEAVY and node.kind not in SAME_SCALE}
         chosen -= {node for node in light if mixed.intersection(node.layers[-1:])}
+        # Nor is a sum worth rounding on its way into float, unless it finishes a convolution.
+        heavy = {node.layers for node in chosen if node.kind in _HEAVY and node.layers}
         for node in reversed(graph.nodes):
-            if node.kind in ARITHMETIC and readers[node.output] and chosen.isdisjoint(readers[node.output]):
+            following = readers[node.output] if node.kind in ARITHMETIC and node.layers not in heavy else []
+            if following and chosen.isdisjoint(following):
                 chosen.discard(node)
     chosen -= {node for node in chosen if not set(node.layers).isdisjoint(keep_float)}
 

@@ -84,6 +84,8 @@ class _Quantizer:
                 group = self.group(tensor)
                 low, high = span(tensor) or (0.0, 0.0)
                 group.widest = min(group.widest, (high - low) * _MAX_WIDENING)
+        if node.kind == "BATCH_MATMUL" and not (second := self.group(node.inputs[1])).fixed:
+            second.fixed = max(-second.low, second.high, SMALLEST_SCALE) / 127, 0  # XNNPACK needs this zero point
         if node.kind in FIXED:
             self.group(node.output).fixed = FIXED[node.kind]
         elif node.kind in SAME_SCALE:
@@ -183,7 +185,9 @@ class _Quantizer:
 
     def run(self) -> Graph:
         for node in self.graph.nodes:
-            if node in self.chosen:
+            if node.kind == "DEQUANTIZE":  # of bytes, which this grid holds exactly
+                self.groups[node.output] = _Group(0, 255, fixed=(1, -128))
+            elif node in self.chosen:
                 self.plan(node)
         inputs = [t if t.type != FLOAT or self.io_type == FLOAT else self.edge(t) for t in self.graph.inputs]
         self.forms.update({tensor: [edge] for tensor, edge in zip(self.graph.inputs, inputs, strict=True)})

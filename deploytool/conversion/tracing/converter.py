@@ -13,7 +13,7 @@ from deploytool.graph import ir, versions
 
 
 def run_converter(frozen: Frozen, outputs: Sequence[str]) -> bytes:
-    """Call the converter's core. TFLiteConverter would first save and reload the model, which takes five times as long."""
+    """Call the converter's core. TFLiteConverter would first save and reload the model, which takes far longer."""
     inputs = [
         SimpleNamespace(name=name, dtype=tf.as_dtype(port.dtype), shape=tf.TensorShape(port.shape))
         for name, port in zip(frozen.wiring.inputs, frozen.wiring.interface.inputs, strict=True)
@@ -33,6 +33,7 @@ def run_converter(frozen: Frozen, outputs: Sequence[str]) -> bytes:
 def to_tflite(frozen: Frozen) -> bytes:
     graph = ir.read(run_converter(frozen, frozen.wiring.outputs))
     _name_layers(graph, frozen)
+    _name_the_rest(graph)
     _refuse_foreign_ops(graph)
     interface = frozen.wiring.interface
     graph.input_names, graph.output_names = [port.name for port in interface.inputs], interface.outputs
@@ -40,20 +41,31 @@ def to_tflite(frozen: Frozen) -> bytes:
 
 
 def _name_layers(graph: ir.Graph, frozen: Frozen) -> None:
-    """An op computes all the nodes from the one it is named after back to those that other ops are named after.
+    """An op computes the nodes from the one that it is named after back to those that other ops are named after.
 
-    The converter's own list of fused nodes is not used: it leaves some out, and adds those of shared constants.
+    The converter's list of fused nodes is not enough: outputs lose it, and it may name the nodes of shared constants.
     """
-    heads = {node: _head(node, frozen) for node in graph.nodes}
-    taken = set(heads.values())
+    listed = {node: _listed(node, frozen) for node in graph.nodes}
+    heads = {names[0] for names in listed.values() if names}
+    present = {frozen.layer(name) for names in listed.values() for name in names if frozen.computes(name)}
     rank = {layer: index for index, layer in enumerate(frozen.wiring.interface.layers)}
-    for node, head in heads.items():
-        fused = [head] if head else []
+    results = {node_of(name): tensor for name, tensor in zip(frozen.wiring.inputs, graph.inputs, strict=True)}
+    for node, names in listed.items():
+        fused = names[:1]
         for name in fused:
-            fused += [s for s in frozen.sources(name) if s in frozen.live and s not in taken and s not in fused]
-        layers = {frozen.layer(name) for name in fused if frozen.nodes[name].op not in ("Identity", "Placeholder")}
+            fused += [s for s in frozen.sources(name) if s in frozen.live and s not in heads and s not in fused]
+        fused = [name for name in fused if frozen.computes(name)]
+        # A node that came to nothing, such as the addition of a zero bias, does not tie its layer to the next op.
+        renamed = fused[:1] if names and not frozen.computes(names[0]) else []
+        layers = {frozen.layer(n) for n in fused if n in names or n in renamed or frozen.layer(n) not in present}
         node.layers = tuple(sorted(filter(None, layers), key=rank.__getitem__))
-        _note_learned_range(node, head, frozen)
+        if fused and len(node.outputs) == 1:
+            results[fused[0]] = node.output
+    for name, tensor in results.items():
+        _take_learned_range(tensor, name, frozen)
+
+
+def _name_the_rest(graph: ir.Graph) -> None:
     readers, writers = graph.readers(), graph.writers()
     for node in reversed(graph.nodes):  # helpers that the converter added serve the op that follows
         following = (reader.layers[:1] for tensor in node.outputs for reader in readers[tensor] if reader.layers)
@@ -67,33 +79,24 @@ def _name_layers(graph: ir.Graph, frozen: Frozen) -> None:
                 if number := getattr(node.options, f"{field}SubgraphIndex", None):
                     for inner in parts[number].nodes:
                         inner.layers = node.layers
-    for tensor, name in zip(graph.inputs, frozen.wiring.inputs, strict=True):
-        _learned(tensor, node_of(name), frozen)
 
 
-def _head(node: ir.Node, frozen: Frozen) -> str | None:
-    """The converter makes a repeated name unique by appending digits."""
-    for tensor in node.outputs:
-        for name in map(node_of, tensor.name.split(";")):
-            while name not in frozen.nodes and re.search(r"\d$", name):
-                name = name[:-1]
-            if name in frozen.live:
-                return name
-    return None
+def _listed(node: ir.Node, frozen: Frozen) -> list[str]:
+    """The nodes in the names of an op's outputs. The converter makes a repeated name unique by appending digits."""
+    found = []
+    for name in (node_of(part) for tensor in node.outputs for part in tensor.name.split(";")):
+        while name not in frozen.nodes and re.search(r"\d$", name):
+            name = name[:-1]
+        if name in frozen.live:
+            found.append(name)
+    return found
 
 
-def _note_learned_range(node: ir.Node, head: str | None, frozen: Frozen) -> None:
-    if head and frozen.wiring.learned and len(node.outputs) == 1 and node.output.name.split(";")[0] in frozen.nodes:
-        while frozen.nodes[head].op == "Identity":
-            head = frozen.sources(head)[0]
-        _learned(node.output, head, frozen)
-
-
-def _learned(tensor: ir.Tensor, name: str, frozen: Frozen) -> None:
+def _take_learned_range(tensor: ir.Tensor, name: str, frozen: Frozen) -> None:
     """Training marks a range with an Identity node after the node that computes the tensor."""
     copies = [name]
     for copy in copies:
-        copies += [reader for reader in frozen.readers[copy] if frozen.nodes[reader].op == "Identity"]
+        copies += [r for r in frozen.readers[copy] if not frozen.computes(r) and frozen.sources(r)[0] == copy]
         tensor.range = tensor.range or frozen.wiring.learned.get(copy)
 
 

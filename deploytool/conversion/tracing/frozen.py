@@ -15,6 +15,7 @@ from deploytool.conversion.recipe import Interface
 
 _SCOPE = re.compile(r"(?:^|/)keras_layer(\d+)(?:_\d+)?/")
 _CALL = re.compile(r"(Stateful)?PartitionedCall(_\d+)?|Func")
+_IDLE_OPS = ("Identity", "IdentityN", "StopGradient", "Placeholder")
 _SHAPE_OPS = ("Shape", "ShapeN", "Size", "Rank")
 
 
@@ -87,10 +88,13 @@ class Frozen:
         numbers = _SCOPE.findall(name.replace("/", "//"))
         return self.wiring.interface.layers[int(numbers[-1])] if numbers else None
 
+    def computes(self, name: str) -> bool:
+        return name in self.live and self.nodes[name].op not in _IDLE_OPS
+
     def computing(self) -> Iterator[tuple[str, str]]:
         """Each live node that does something, with its layer."""
-        for name, node in self.nodes.items():
-            if name in self.live and node.op not in ("Identity", "Placeholder") and (layer := self.layer(name)):
+        for name in self.nodes:
+            if self.computes(name) and (layer := self.layer(name)):
                 yield name, layer
 
     def last_nodes(self) -> dict[str, str]:

@@ -26,10 +26,11 @@ def _value(frozen: Frozen, name: str) -> np.ndarray | None:
 
 
 def takes_pixels(frozen: Frozen, start: str) -> bool:
-    """Whether all that first happens to an input is a division by about 255 or 127.5, or the removal of a mean pixel."""
+    """Whether the model first divides an input by 255 or 127.5, or takes a mean pixel from it."""
     if frozen.nodes[start].attr["dtype"].type == tf.uint8.as_datatype_enum:
         return True
-    verdicts, waiting = [], [reader for reader in frozen.readers[start] if reader in frozen.live]
+    verdicts: list[bool] = []
+    waiting = [reader for reader in frozen.readers[start] if reader in frozen.live]
     while waiting:
         name = waiting.pop()
         op = frozen.nodes[name].op
@@ -41,7 +42,7 @@ def takes_pixels(frozen: Frozen, start: str) -> bool:
         if value is None or not value.all():
             return False
         if op == "Sub":
-            verdicts.append(value.size <= 4 and ((value > 90) & (value < 140)).all())
+            verdicts.append(value.size <= 4 and value.min() > 90 and value.max() < 140)
         else:
             divisor = 1 / value if op == "Mul" else value
             verdicts.append(any(np.allclose(divisor, usual, rtol=0.005) for usual in (255, 127.5)))
@@ -55,7 +56,7 @@ def refuse_side_effects(frozen: Frozen) -> None:
         definition = op_def_registry.get(node.op)
         if node.op in _OUTSIDE or (definition and definition.is_stateful and node.op not in _HARMLESS):
             raise InputError(
-                f"Layer {frozen.layer(node.name) or node.name!r} uses {node.op}, which keeps state, is random or reaches "
-                "outside the model, so no file could match it. Build the model for inference: no training=True, "
-                "no stateful=True, and no Python or file access."
+                f"Layer {frozen.layer(node.name) or node.name!r} uses {node.op}, which keeps state, is random "
+                "or reaches outside the model, so no file could match it. Build the model for inference: "
+                "no training=True, no stateful=True, and no Python or file access."
             )

@@ -16,14 +16,17 @@ import tensorflow as tf
 from deploytool.conversion.child import first_line
 from deploytool.conversion.model_files import model_kind
 from deploytool.conversion.recipe import Recipe, Source
+from deploytool.conversion.tracing import rounding  # noqa: F401 (registers the layers of quantisation-aware models)
 from deploytool.conversion.tracing.frozen import Frozen
 from deploytool.conversion.tracing.traced import MAX_WEIGHT_BYTES, Traced, from_frozen, from_keras, from_signature
 from deploytool.conversion.user_code import import_named
 from deploytool.errors import InputError
 
 # A Keras 2 TFOpLambda layer may name any TensorFlow function. Those from these modules only compute.
-_PURE_MODULES = ("array_ops", "math_ops", "nn_", "clip_ops", "image_ops", "linalg", "signal", "sort_ops", "bitwise")
-_PURE_MODULES += ("manip_ops", "tensor_getitem", "spectral_ops", "check_ops", "numpy_ops", "embedding_ops")
+_PURE_MODULES = (
+    *("array_ops", "math_ops", "nn_", "clip_ops", "image_ops", "linalg", "signal", "sort_ops", "bitwise"),
+    *("manip_ops", "tensor_getitem", "spectral_ops", "check_ops", "numpy_ops", "embedding_ops", "override_binary"),
+)
 
 
 def load(source: Source, recipe: Recipe) -> Traced:
@@ -76,7 +79,8 @@ def _load_saved_model(folder: Path, allow_code: bool) -> Any:
         risky = sorted(op for op in ops if any(word in op for word in ("File", "PyFunc", "Dataset", "Debug", "Rpc")))
         if (risky := [op for op in risky if op != "ShardedFilename"]) and not allow_code:
             raise InputError(
-                f"{folder} uses {', '.join(risky)}, which can reach files or run code. If you trust it, pass --allow-code."
+                f"{folder} uses {', '.join(risky)}, which can reach files or run code. "
+                "If you trust it, pass --allow-code."
             )
     return tf.saved_model.load(str(folder))
 

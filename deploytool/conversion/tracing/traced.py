@@ -91,12 +91,12 @@ def from_signature(signature: Any, input_shape: str | None) -> Traced:
     return Traced(function, frozen)
 
 
-def from_keras(model: Any, input_shape: str | None) -> Traced:
+def from_keras(model: Any, input_shape: str | None, autograph: bool = False) -> Traced:
     """A Keras 3 or Keras 2 model, which is left as it was."""
     structure, declared = _declared_inputs(model)
     shapes = settle_shapes({name: shape and [None, *shape[1:]] for name, (shape, _) in declared.items()}, input_shape)
     ports = [Port(name, shape, declared[name][1]) for name, shape in zip(declared, shapes, strict=True)]
-    scopes = _Scopes(model, list(declared))
+    scopes = _Scopes(model, list(declared), autograph)
     names: list[str] = []
 
     def call(*inputs: Any) -> list[Any]:
@@ -110,6 +110,8 @@ def from_keras(model: Any, input_shape: str | None) -> Traced:
     except InputError:
         raise
     except Exception as error:
+        if isinstance(error, tf.errors.OperatorNotAllowedInGraphError) and not autograph:
+            return from_keras(model, input_shape, autograph=True)
         place = f"Layer {scopes.failed!r}" if scopes.failed else "The model"
         sizes = ", ".join(f"{port.name}={'x'.join(map(str, port.shape))}" for port in ports)
         raise InputError(
@@ -156,8 +158,8 @@ def _output_names(model: Any, outputs: Any) -> list[str]:
 class _Scopes:
     """Wraps the `call` of each layer and bare op, for as long as a trace takes."""
 
-    def __init__(self, model: Any, inputs: list[str]) -> None:
-        self.model = model
+    def __init__(self, model: Any, inputs: list[str], autograph: bool) -> None:
+        self.model, self.autograph = model, autograph
         self.layers = {name: index for index, name in enumerate(inputs)}
         self.learned: dict[str, tuple[float, float]] = {}
         self.path: list[str] = []
@@ -187,7 +189,8 @@ class _Scopes:
         name, call = layer.name.replace(";", ","), getattr(layer, "call_unrounded", layer.call)
         is_model = hasattr(layer, "fit")
         is_graph = is_model and type(layer).call.__module__.startswith(("keras.", "tf_keras."))
-        call = call if is_graph else _with_control_flow(call)
+        call = _with_control_flow(call) if self.autograph else call
+        learned = layer.learned_range() if hasattr(layer, "learned_range") else None
 
         def scoped(*args: Any, **kwargs: Any) -> Any:
             # Inline nested functions: Keras puts grouped convolutions in one for XLA, which the converter cannot read.
@@ -200,7 +203,7 @@ class _Scopes:
                 self.unroll(layer, args)
                 with tf.name_scope(scope_for(self.layers.setdefault(path, len(self.layers)))):
                     result = call(*args, **kwargs)
-                    if learned := getattr(layer, "learned_range", lambda: None)():
+                    if learned:
                         result = tf.identity(result)
                         self.learned[result.op.name] = learned
                     return result
@@ -226,7 +229,7 @@ class _Scopes:
 
 
 def _with_control_flow(call: Callable[..., Any]) -> Callable[..., Any]:
-    """AutoGraph turns an `if` or `for` on tensors into ops. It is slow, and Keras's own layers do not need it."""
+    """AutoGraph turns an `if` or `for` on tensors into ops. It is slow, and few layers need it."""
     if getattr(call, "__module__", "").startswith(("keras.", "tf_keras.")):
         return call
     return tf.__internal__.autograph.tf_convert(call, ag_ctx.ControlStatusCtx(ag_ctx.Status.ENABLED))

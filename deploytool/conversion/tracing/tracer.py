@@ -22,11 +22,14 @@ def _import_tensorflow() -> None:
     hidden = [name for name in _OPTIONAL if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
-        importlib.import_module("tensorflow")
+        tensorflow = importlib.import_module("tensorflow")
         importlib.import_module("keras")
     finally:
         for name in hidden:
             del sys.modules[name]
+    # Keras's answers must be those of the ops as written. With oneDNN, the graph optimiser fuses a convolution, a sum
+    # and a LeakyReLU into something else.
+    tensorflow.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
 
 class Tracer:
