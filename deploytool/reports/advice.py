@@ -38,8 +38,8 @@ def inaccuracy(cell: Cell) -> str:
 
 
 def device_disagrees(cell: Cell) -> bool:
-    on_host, on_device = cell.run.accuracy.error if cell.run.accuracy else None, cell.run.device_error
-    return on_host is not None and on_device is not None and on_device > 3 * on_host + 0.01
+    on_host = cell.run.accuracy.error if cell.run.accuracy else None
+    return on_host is not None and (cell.error or 0) > 3 * on_host + 0.01
 
 
 def _objection(cell: Cell) -> str:
@@ -79,9 +79,11 @@ def advise(panel: Panel) -> Advice | None:
             reasons.append(f"{cell.label} is faster, but {rejected[cell.index]}.")
     if open_checks := [check.key for check in choice.budgets if check.verdict == "inconclusive"]:
         reasons.append(f"Its {units.some(open_checks)} budget is inconclusive.")
-    if choice.throttled_blocks and not panel.sustained:
+    if not panel.sustained and any(cell.throttled_blocks for cell in fit):
         reasons.append("The device was throttled, so measure again before relying on this.")
-    headline = f"{choice.label} does best here" if panel.caveat else f"Ship {choice.label}"
+    elif not panel.sustained and any(cell.unsteadiness for cell in fit):
+        reasons.append("The times were unsteady, so measure again before relying on this.")
+    headline = f"Best here: {choice.label}" if panel.caveat else f"Ship {choice.label}"
     return Advice(panel, choice, headline, reasons)
 
 
@@ -108,8 +110,9 @@ def _tuned(panel: Panel, max_error: float) -> Advice:
     winner = next((cell for cell in panel.cells if cell.role == "winner"), None)
     if winner is None:
         return Advice(panel, None, "No winner", [f"No setting was confirmed within {budget}."])
+    tried = {(cell.variant, cell.run.file and cell.run.file.sha256, *cell.settings) for cell in panel.cells}
     reasons = [
-        f"Chosen from {units.plural(len(panel.cells) - 1, 'setting')}, within {budget}.",
+        f"Chosen from {units.plural(len(tried), 'setting')}, within {budget}.",
         f"Measured afresh, it takes {units.ms(winner.mean, ' ms')} and differs from Keras by "
         f"{units.error(winner.error)}.",
     ]

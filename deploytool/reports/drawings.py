@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from deploytool.reports import units
 from deploytool.reports.charts import Axis, Point, Rule, Series, histogram, interval, legend, ruler, xy_chart
-from deploytool.reports.layers import OUTSIDE, Line, align, executor, layer_ms, name_of, slowest
+from deploytool.reports.layers import OUTSIDE, Line, align, brief, executor, layer_ms, name_of, slowest
 from deploytool.reports.page import colour
 from deploytool.reports.panels import Cell, Panel, variant_colour
 from deploytool.reports.sustained import moments
@@ -61,7 +61,7 @@ def timelines(cells: Sequence[Cell]) -> Markup:
         for layer in cell.run.layers:
             if not layer.mean_ms or layer.mean_ms < 0:
                 continue
-            ran_on, name = executor(cell.run, layer), name_of(layer.names, layer.ops)
+            ran_on, name = executor(cell.run, layer), brief(layer.names, layer.ops)
             name += " (group)" * (layer.match == "group")
             before = stretches[-1] if stretches else None
             if before and before.executor == ran_on and max(before.ms, layer.mean_ms) < THINNEST * axis.high:
@@ -93,7 +93,7 @@ def slowest_bars(cells: Sequence[Cell], lines: list[Line]) -> Markup:
     for line in top:
         means = [(line.mean(column), cell) for column, cell in enumerate(cells)]
         bars = (bar((mean or 0) / top[0].longest, cell.colour, layer_ms(mean)) for mean, cell in means)
-        rows.append((line.label.text, line.label.badge, Markup().join(bars)))
+        rows.append((line.brief_label.text, line.label.badge, Markup().join(bars)))
     return legend((cell.label, cell.colour) for cell in cells) + _stack(rows, Markup()) if rows else Markup()
 
 
@@ -114,7 +114,7 @@ def tradeoff(panel: Panel) -> Markup:
     for cell in panel.cells:
         if cell.mean and cell.error is not None:
             tip = f"{cell.label}: {units.ms(cell.mean, ' ms')}, error {units.error(cell.error)}"
-            by_variant[cell.run.variant].append(Point(cell.error * 100, cell.mean, tip, cell.role))
+            by_variant[cell.variant.partition(",")[0]].append(Point(cell.error * 100, cell.mean, tip, cell.role))
     rules = [Rule("error budget", x=panel.tuning.max_error * 100, tone="bad")] if panel.tuning else []
     series = [Series(variant, points, colour=variant_colour(variant)) for variant, points in by_variant.items()]
     return xy_chart(series, "Error against Keras, %", "Mean latency, ms", rules=rules)

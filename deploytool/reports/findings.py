@@ -7,7 +7,7 @@ from typing import Literal
 
 from deploytool.reports import units
 from deploytool.reports.advice import device_disagrees, inaccuracy
-from deploytool.reports.layers import align, is_outside, name_of
+from deploytool.reports.layers import align, brief, is_outside
 from deploytool.reports.panels import Cell, Panel, delegate_name
 from deploytool.reports.sustained import ends
 from deploytool.results.format import Layer
@@ -41,8 +41,8 @@ def findings(panels: Sequence[Panel]) -> list[Finding]:
         for cell in panel.cells:
             if cell.ok and (not panel.tuning or cell.role == "winner"):
                 for finding in _of_cell(cell, panel):
-                    subject = finding.layers[0] if finding.kind == "hot" else cell.run.variant
-                    cases[panel.model, finding.kind, subject].append((finding, panel))
+                    subject = {"hot": finding.layers[:1], "noise": []}.get(finding.kind, [cell.run.variant])
+                    cases[panel.model, finding.kind, *subject].append((finding, panel))
     found = []
     for group in cases.values():
         # A phone's figures speak for the group before the host's do.
@@ -60,11 +60,11 @@ def _of_cell(cell: Cell, panel: Panel) -> Iterator[Finding]:
         yield from _against_settings(cell, panel)
         yield from _hot_layer(cell)
         yield from _quantisation(cell)
-    yield from _trust(cell, panel)
+    yield from _steadiness(cell, panel)
 
 
 def _names(rows: Sequence[Layer]) -> list[str]:
-    return list(dict.fromkeys(name_of(row.names, row.ops) for row in sorted(rows, key=lambda r: -(r.mean_ms or 0))))
+    return list(dict.fromkeys(brief(row.names, row.ops) for row in sorted(rows, key=lambda r: -(r.mean_ms or 0))))
 
 
 def _against_float(cell: Cell) -> Iterator[Finding]:
@@ -86,7 +86,7 @@ def _against_float(cell: Cell) -> Iterator[Finding]:
         yield Finding("fix", "outside", share or 0, title, remedy, _names(outside))
     elif slower and cell.baseline:
         lost = [
-            (after - before, line.label.text)
+            (after - before, line.brief_label.text)
             for line in align([cell.baseline, cell])
             if (before := line.mean(0)) is not None and (after := line.mean(1)) is not None and after > before
         ]
@@ -123,15 +123,15 @@ def _hot_layer(cell: Cell) -> Iterator[Finding]:
         return
     top = max(rows, key=lambda row: row.mean_ms or 0)
     share = (top.mean_ms or 0) / cell.layers_ms
-    if share < max(0.1, 2.5 / len(rows)):
+    if share < max(0.1, 2.5 / len(rows)) or is_outside(cell.run, top):
         return
-    name = name_of(top.names, top.ops)
+    name = brief(top.names, top.ops)
     subject = f"The group {name}" if top.match == "group" else name
     remedy = f"It takes {units.ms(top.mean_ms, ' ms')}"
     if top.macs is not None and cell.run.cost and cell.run.cost.macs:
         work = top.macs / cell.run.cost.macs
         remedy += f" for {work:.0%} of the multiply-adds (computed). " + (
-            "Arithmetic does not explain that: try a smaller tensor here, or another kind of op."
+            "Arithmetic does not explain that: try smaller tensors or weights here, or another op."
             if work < share / 2
             else "Fewer channels or a lower resolution here saves the most."
         )
@@ -155,7 +155,7 @@ def _quantisation(cell: Cell) -> Iterator[Finding]:
         yield Finding("fix", "device error", run.device_error or 0, title, remedy)
     elif fault := inaccuracy(cell):
         worst = sorted(run.accuracy.layers if run.accuracy else [], key=lambda layer: -layer.error)[:5]
-        layers = [f"{name_of(layer.names)} ({units.error(layer.error)})" for layer in worst]
+        layers = [f"{brief(layer.names)} ({units.error(layer.error)})" for layer in worst]
         remedy = (
             "Calibrate on more typical inputs, fine-tune with quantisation, "
             "or let deploytool tune keep the worst layers in float."
@@ -167,9 +167,7 @@ def _quantisation(cell: Cell) -> Iterator[Finding]:
         yield Finding("info", "float layers", 0, title, remedy, run.file.float_layers, of_file=True)
 
 
-def _trust(cell: Cell, panel: Panel) -> Iterator[Finding]:
-    """Reasons to doubt the figures themselves."""
-    run = cell.run
+def _steadiness(cell: Cell, panel: Panel) -> Iterator[Finding]:
     if panel.sustained:
         if (times := ends(cell)) and (ratio := times[1] / times[0]) >= SLOWER:
             title = f"{cell.label} ends {units.faster_or_slower(ratio)} under sustained load"
@@ -177,19 +175,6 @@ def _trust(cell: Cell, panel: Panel) -> Iterator[Finding]:
                 f"Plan for {units.ms(times[1], ' ms')}, not {units.ms(times[0], ' ms')}, if the app runs it nonstop."
             )
             yield Finding("check", "sustained", ratio, title, remedy)
-        return
-    if cell.throttled_blocks:
-        title = f"{cell.label} was throttled in {cell.throttled_blocks} of {units.plural(len(run.blocks), 'block')}"
-        yield Finding("check", "throttled", cell.throttled_blocks, title, "Let the device cool, and measure again.")
-    charge = [c.battery_percent for b in run.blocks for c in (b.before, b.after) if c and c.battery_percent is not None]
-    if charge and min(charge) < 25:
-        title = f"{cell.label} ran with the battery at {min(charge):.0f}%"
-        yield Finding("check", "battery", -min(charge), title, "Phones slow down below 25%. Charge it and repeat.")
-    means = sorted(block.latency_ms.mean for block in run.blocks if block.latency_ms.mean)
-    if len(means) > 2 and (spread := means[-1 - len(means) // 10] / means[len(means) // 10]) > 1.25:
-        title = f"{cell.label} was unsteady: its blocks' means differ by {spread - 1:.0%}"
-        yield Finding("check", "noise", spread, title, "Stop other work on the device, or raise --runs.")
-    if cell.mean and cell.layers_ms > 0 and abs((ratio := cell.layers_ms / cell.mean) - 1) > 0.15:
-        title = f"{cell.label}'s layers add up to {ratio:.0%} of its total"
-        remedy = "Layers are timed in a pass of their own and never rescaled. Trust the total; read layers as shares."
-        yield Finding("info", "sum", abs(ratio - 1), title, remedy)
+    elif cell.unsteadiness:
+        title = f"{cell.label} was unsteady: its blocks' means differ by {cell.unsteadiness:.0%}"
+        yield Finding("check", "noise", cell.unsteadiness, title, "Stop other work on the device, or raise --runs.")

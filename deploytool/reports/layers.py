@@ -21,6 +21,12 @@ def name_of(names: Sequence[str], ops: Sequence[str] = ()) -> str:
     return units.some(_shortened(tuple(names)), 4, " + ") or ops_of(ops) or "unnamed"
 
 
+def brief(names: Sequence[str], ops: Sequence[str] = ()) -> str:
+    """For narrow places: stem + stem_bn + stem_relu becomes stem + _bn + _relu."""
+    first, *rest = _shortened(tuple(names)) or [name_of(names, ops)]
+    return units.some([first, *(n.removeprefix(first) if n.startswith(f"{first}_") else n for n in rest)], 4, " + ")
+
+
 @lru_cache(maxsize=4096)
 def _shortened(names: tuple[str, ...]) -> list[str]:
     """A tensor's name lists a path for each op fused into it: net/relu/Relu6;net/bn/batchnorm/add becomes relu, bn."""
@@ -66,6 +72,10 @@ class Line:
         name, whole = name_of(self.names, () if self.names else self.ops), " + ".join(self.names)
         return Label(name, BADGES[self.match], tip="" if name == whole else whole)
 
+    @property
+    def brief_label(self) -> Label:
+        return Label(brief(self.names, self.ops), BADGES[self.match])
+
     def mean(self, column: int) -> float | None:
         rows = self.rows[column]
         return rows[0].mean_ms if len(rows) == 1 else total([row.mean_ms for row in rows])
@@ -75,13 +85,15 @@ class Line:
         return max(self.mean(column) or 0 for column in range(len(self.rows)))
 
 
-def align(cells: Sequence[Cell]) -> list[Line]:
-    """Variants fuse layers differently. Rows that share a layer go on one line, so that like stands beside like.
+def _line_keys(cells: Sequence[Cell]) -> Callable[[tuple[str, ...]], object]:
+    """Which line an exact row belongs on: rows that share a layer share a line, unless every cell has them alike.
 
-    Group rows are never joined to others: one opaque row would otherwise swallow every other cell's detail.
+    fake-quant has no say, or its rounding ops would blur the lines of the variants that can be shipped.
     """
-    exact = [{tuple(row.names) for row in cell.run.layers if row.match == "exact"} for cell in cells]
-    everywhere = set.intersection(*exact) if exact else set()
+    leading = [cell for cell in cells if cell.run.variant != "fake-quant"] or cells
+    exact = [{tuple(row.names) for row in cell.run.layers if row.match == "exact"} for cell in leading]
+    known = set().union(*exact)
+    everywhere = known.intersection(*exact)
     parent: dict[str, str] = {}
 
     def root(name: str) -> str:
@@ -90,19 +102,36 @@ def align(cells: Sequence[Cell]) -> list[Line]:
             name = parent[name]
         return name
 
-    for names in set().union(*exact) - everywhere:
+    for names in known - everywhere:
         for name in names[1:]:
             parent[root(name)] = root(names[0])
+    keys = {names: names if names in everywhere else root(names[0]) for names in sorted(known) if names}
+    homes = {name: key for names, key in keys.items() for name in names}
 
+    def key_of(names: tuple[str, ...]) -> object:
+        if names in keys:
+            return keys[names]
+        spanned = {homes.get(name, names) for name in names}
+        return spanned.pop() if len(spanned) == 1 else names
+
+    return key_of
+
+
+def align(cells: Sequence[Cell]) -> list[Line]:
+    """Variants fuse layers differently. Put their rows on lines so that like stands beside like.
+
+    Group rows are never joined to others: one opaque row would otherwise swallow every other cell's detail.
+    """
+    key_of = _line_keys(cells)
     lines: dict[object, Line] = {}
     places: dict[object, tuple[int, int]] = {}
     for column, cell in enumerate(cells):
         anchor, seen = -1, Counter[object]()
         for row in cell.run.layers:
-            names = tuple(row.names)
-            key: object = root(names[0]) if names and row.match == "exact" and names not in everywhere else names
-            if row.match != "exact" or not names:
-                seen[kind := (row.match, names or tuple(row.ops))] += 1
+            if row.match == "exact" and row.names:
+                key = key_of(tuple(row.names))
+            else:
+                seen[kind := (row.match, tuple(row.names or row.ops))] += 1
                 key = (kind, seen[kind])
             if (line := lines.get(key)) is None:
                 line = lines[key] = Line(row.names, row.match, [[] for _ in cells])
@@ -155,7 +184,7 @@ def slowest_table(cells: Sequence[Cell], count: int) -> Table:
         return Value(layer_ms(mean) + share, mean)
 
     rows: list[list[Entry]] = [
-        [line.label, *(entry(cell, line.mean(column)) for column, cell in enumerate(cells))]
+        [line.brief_label, *(entry(cell, line.mean(column)) for column, cell in enumerate(cells))]
         for line in slowest(align(cells), count)
     ]
     return Table(["Slowest layers (mean ms, share)", *(cell.label for cell in cells)], rows)
@@ -179,8 +208,12 @@ def _totals(heading: str, cells: Sequence[Cell], lines: list[Line], kind: Callab
 
 
 def by_op(cells: Sequence[Cell], lines: list[Line]) -> Table:
-    """A row's time is not split between its ops, so a row of several ops counts under all of them together."""
-    return _totals("Op type", cells, lines, lambda _, row: ops_of(row.ops) or "not known")
+    """A row's time is not split between its ops, so it counts under all of them together, but for their rounding."""
+
+    def kind(_: int, row: Layer) -> str:
+        return ops_of([op for op in row.ops if op not in ("QUANTIZE", "DEQUANTIZE")] or row.ops) or "not known"
+
+    return _totals("Op type", cells, lines, kind)
 
 
 def by_block(cells: Sequence[Cell], lines: list[Line]) -> Table:

@@ -61,7 +61,7 @@ def summary(overview: Overview) -> str:
     blocks.append(markdown_table(Table(budgets.columns, budgets.rows[:100])))
     blocks.append(f"And {len(budgets.rows) - 100} more budgets." * (len(budgets.rows) > 100))
     blocks += [f"❌ Failed: {text(where)}: {text(message[:1000])}" for where, message in overview.failures]
-    blocks += [f"Note: {text(where)}: {text(note)}" for where, note in overview.notes]
+    blocks += [f"Note on {text(where)}: {text(note)}" for where, note in overview.notes[:30]]
     blocks += [_panel(overview, panel) for panel in overview.panels]
     blocks.append("### Findings" * bool(overview.findings))
     for finding in overview.findings:

@@ -24,23 +24,32 @@ class Overview:
         self.advice = {panel: advice for panel in self.panels if (advice := advise(panel))}
         self.findings = findings(self.panels)
         self.failures = self._grouped(lambda cell: [] if cell.ok else [cell.run.error or "No reason was recorded."])
+        # A note on every cell of a panel, such as "untrained", bears on all that is said about it.
+        shared = {
+            note for p in self.panels for note in p.cells[0].run.notes if all(note in c.run.notes for c in p.cells)
+        }
         self.notes = self._grouped(lambda cell: cell.run.notes)
+        self.chief_notes = [(where, note) for where, note in self.notes if note in shared][:3]
         self.title = units.some(list(dict.fromkeys(panel.model for panel in self.panels))) or "No results"
         self.no_phone = NO_PHONE if self.panels and all(panel.caveat for panel in self.panels) else ""
 
     def _grouped(self, messages: Callable[[Cell], Iterable[str]]) -> list[tuple[str, str]]:
-        """Each distinct message once, after the cells that it concerns."""
+        """Each distinct message once, after the cells that it concerns; the most widespread first."""
         concerned: dict[str, dict[Panel, list[Cell]]] = defaultdict(lambda: defaultdict(list))
         for panel in self.panels:
             for cell in panel.cells:
                 for message in dict.fromkeys(messages(cell)):
                     concerned[message][panel].append(cell)
         grouped = []
-        for message, by_panel in concerned.items():
+        for message, by_panel in sorted(concerned.items(), key=lambda item: -sum(map(len, item[1].values()))):
             titles = []
             for panel, cells in by_panel.items():
                 whole = len(cells) == len(panel.cells) > 1
-                titles += [panel.title] if whole else [cell_title(panel, cell) for cell in cells]
+                titles += (
+                    [panel.title]
+                    if whole
+                    else [cell_title(panel, cell) if self.panels[1:] else cell.label for cell in cells]
+                )
             grouped.append((units.some(titles, 3, "; "), message))
         return grouped
 

@@ -30,11 +30,13 @@ def settings(delegate: str | None, threads: int | None, affinity: str | None) ->
     ]
 
 
-def caveat(kind: str, emulator: bool) -> str:
+def caveat(name: str, kind: str, emulator: bool) -> str:
     """Why a device's figures are not a phone's; empty if they are."""
     if emulator:
         return "emulator, not a phone"
-    return {"host": "host, not a phone", "unknown": "unidentified device"}.get(kind, "")
+    if kind == "host":
+        return "not a phone" if "host" in name.lower() else "host, not a phone"
+    return "unidentified device" if kind == "unknown" else ""
 
 
 def device_names(devices: Iterable[tuple[str, str, str | None]]) -> dict[tuple[str, str, str | None], str]:
@@ -58,6 +60,7 @@ class Cell:
     role: str  # base, candidate, winner or nothing
     budgets: list[BudgetCheck]
     max_error: float | None  # what tune was allowed
+    variant: str = ""
     label: str = ""
     colour: int = 0
     baseline: "Cell | None" = None  # the float variant with the same settings
@@ -81,9 +84,7 @@ class Cell:
 
     @property
     def error(self) -> float | None:
-        """Against Keras: the worse of what the host and the device computed."""
-        errors = (self.run.accuracy.error if self.run.accuracy else None, self.run.device_error)
-        return None if self.timing_only else max((e for e in errors if e is not None), default=None)
+        return None if self.timing_only else self.run.error_on_device
 
     @property
     def scores(self) -> tuple[float, float] | None:
@@ -100,6 +101,13 @@ class Cell:
     @cached_property
     def throttled_blocks(self) -> int:
         return sum(any(c and c.throttled for c in (block.before, block.after)) for block in self.run.blocks)
+
+    @cached_property
+    def unsteadiness(self) -> float:
+        """How far the blocks' means are apart, leaving out a tenth at each end; 0 unless that is over 25%."""
+        means = sorted(block.latency_ms.mean for block in self.run.blocks if block.latency_ms.mean)
+        spread = means[-1 - len(means) // 10] / means[len(means) // 10] - 1 if len(means) > 2 else 0
+        return spread if spread > 0.25 else 0
 
     @cached_property
     def layers_ms(self) -> float:
@@ -119,7 +127,7 @@ class Panel:
 
     @property
     def caveat(self) -> str:
-        return caveat(self.device.kind, self.device.emulator)
+        return caveat(self.device.name, self.device.kind, self.device.emulator)
 
     @property
     def place(self) -> str:
@@ -168,9 +176,14 @@ def _label(panel: Panel) -> None:
     cells = panel.cells
     varied = [len(set(axis)) > 1 for axis in zip(*(cell.settings for cell in cells), strict=True)]
     panel.shared_settings = ", ".join(w for w, v in zip(cells[0].settings, varied, strict=True) if w and not v)
+    # tune names its file "tuned"; the search run of the same file says what it is.
+    searched = {
+        c.run.file.sha256: c.run.variant for c in cells if panel.tuning and c.run.file and c.run.variant != "tuned"
+    }
     for cell in cells:
+        cell.variant = searched.get(cell.run.file.sha256 if cell.run.file else "", cell.run.variant)
         words = (w for w, v in zip(cell.settings, varied, strict=True) if w and v)
-        cell.label = ", ".join([f"{cell.role} {cell.run.variant}".strip(), *words])
+        cell.label = ", ".join([f"{cell.role} {cell.variant}".strip(), *words])
 
     def file_of(cell: Cell) -> str:
         file = cell.run.file

@@ -85,7 +85,7 @@ def _winner_settings(advice: Advice) -> list[tuple[str, str]]:
         return []
     run = advice.choice.run
     found = {
-        "Variant": run.variant,
+        "Variant": advice.choice.variant,
         "Delegate": run.delegate and delegate_name(run.delegate),
         "Threads": run.threads,
         "Cores": run.affinity,
@@ -143,12 +143,15 @@ def _distinct_files(panels: Sequence[Panel]) -> dict[str, list[Cell]]:
     models: dict[str, dict[object, Cell]] = defaultdict(dict)
     for panel in panels:
         for cell in panel.cells:
-            files, key = models[panel.model], (cell.role, cell.run.variant, cell.run.file and cell.run.file.sha256)
+            files, key = (
+                models[panel.model],
+                (cell.role == "base", cell.variant, cell.run.file and cell.run.file.sha256),
+            )
             if key not in files or len(cell.run.layers) > len(files[key].run.layers):
                 files[key] = cell
     found = {}
     for model, files in models.items():
-        names = [f"{cell.role} {cell.run.variant}".strip() for cell in files.values()]
+        names = [f"{cell.role} {cell.variant}".strip() for cell in files.values()]
         found[model] = [
             replace(
                 cell,
@@ -173,7 +176,11 @@ def _model_view(name: str, cells: list[Cell]) -> ModelView:
         if (cost := cell.run.cost)
     ]
     costed = [cell for cell in cells if any(layer.live_bytes is not None or layer.macs for layer in cell.run.layers)]
-    checked = [cell for cell in cells if cell.run.accuracy and cell.run.accuracy.layers and not cell.timing_only]
+    checked: list[Cell] = []
+    for cell in sorted(cells, key=lambda cell: cell.variant == "fake-quant"):  # which repeats int8's errors
+        errors = cell.run.accuracy.layers if cell.run.accuracy and not cell.timing_only else []
+        if errors and not any(other.run.accuracy and other.run.accuracy.layers == errors for other in checked):
+            checked.append(cell)
     return ModelView(
         name,
         layers.work_table(costed) if costed else None,

@@ -18,7 +18,7 @@ from deploytool.reports.table import Entry, Table, plain
 from deploytool.results.format import Result
 
 STYLES = {"good": "green", "bad": "red", "warn": "yellow", "fix": "red", "check": "yellow"}
-MOST_FINDINGS = 8
+MOST = 8  # findings, and notes
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -88,16 +88,15 @@ def show(result: Result) -> None:
     for panel in overview.panels:
         _show_panel(overview, panel)
 
-    for finding in overview.findings[:MOST_FINDINGS]:
+    for finding in overview.findings[:MOST]:
         print_text(f"{finding.level.capitalize()}: {finding.title}", STYLES.get(finding.level, "bold"))
         print_text(f"{finding.scope}. " * (len(overview.panels) > 1) + finding.remedy, indent=2)
         if finding.layers and finding.kind != "hot":
             print_text(f"Layers: {units.some(finding.layers)}", "dim", indent=2)
-    if (more := len(overview.findings) - MOST_FINDINGS) > 0:
-        print_text(f"{units.plural(more, 'more finding')} in report.html.")
-    for where, note in overview.notes:
-        print_text(f"Note: {where}", "bold")
-        print_text(note, indent=2)
+    for where, note in overview.notes[:MOST]:
+        print_text(f"Note on {where}: {note}")
+    if more := len(overview.findings[MOST:]) + len(overview.notes[MOST:]):
+        print_text(f"report.html has {more} more.")
     if overview.no_phone:
         print_text(overview.no_phone, "yellow")
 

@@ -42,7 +42,9 @@ def trends_of(series: dict[Subject, list[Point]], threshold_percent: float) -> l
     varied = [len(set(axis)) > 1 for axis in zip(*words.values(), strict=True)]
     trends = []
     for s, points in series.items():
-        place = plain(Label(names[s.device_name, s.device_id, s.chip], caveat(s.device_kind, s.emulator)))
+        place = plain(
+            Label(names[s.device_name, s.device_id, s.chip], caveat(s.device_name, s.device_kind, s.emulator))
+        )
         telling = (word for word, differs in zip(words[s], varied, strict=True) if word and differs)
         steps = find_steps(points, threshold_percent)
         level = steps[-1].after_ms if steps else median(point.mean_ms for point in points)

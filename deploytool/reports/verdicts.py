@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from deploytool.reports import units
-from deploytool.reports.layers import layer_ms, name_of
+from deploytool.reports.layers import brief, layer_ms
 from deploytool.reports.panels import Cell, Panel
 from deploytool.reports.table import Entry, Label, Table, Value, figure
 from deploytool.results.format import BudgetCheck, Comparison, Result
@@ -34,13 +34,12 @@ class Compared:
         c = self.comparison
         if c.change_percent is None:
             return "The change was not measured."
-        text = (
-            f"{units.change(c.change_percent)}, from {units.ms(self.base.mean)} to {units.ms(self.candidate.mean)} ms"
-        )
+        text = units.change(c.change_percent)
         if c.low_percent is not None and c.high_percent is not None:
             level = f"{round(c.confidence * 100, 2):g}% " if c.confidence else ""
-            text += f"; {level}interval {units.change(c.low_percent)} to {units.change(c.high_percent)}"
-        return f"{text}; threshold {c.threshold_percent:g}%; {units.plural(c.pairs, 'pair')}."
+            text += f" ({level}interval {units.change(c.low_percent)} to {units.change(c.high_percent)})"
+        text += f" over {units.plural(c.pairs, 'pair')}; the threshold is {c.threshold_percent:g}%."
+        return f"{text} Mean times: {units.ms(self.base.mean)} ms before, {units.ms(self.candidate.mean)} ms after."
 
     def changed_layers(self, most: int | None = None) -> Table:
         """Largest change first. A layer that only one side has counts with its whole time."""
@@ -51,7 +50,7 @@ class Compared:
             badge = "new" if layer.base_ms is None else "removed" if layer.candidate_ms is None else ""
             change = Value(f"{extra:+z.3f}", extra, tone="bad" if extra > 0 else "good")
             times = (figure(time, layer_ms) for time in (layer.base_ms, layer.candidate_ms))
-            rows.append([Label(name_of(layer.names), badge), *times, change])
+            rows.append([Label(brief(layer.names), badge), *times, change])
         return Table(["Changed layer", "Base ms", "Candidate ms", "Change ms"], rows, "Layers that changed")
 
 

@@ -134,7 +134,7 @@ def budgeted():
 def tuned(winner=4, device=S6):
     mixed = ModelFile("a" * 64, "/home/someone/net.tuned.tflite", rewrites=["hard-swish"], float_layers=["stem"])
     runs = [run(device=device), run("int8", 4, device, 0.08), run("int8", 5, device, 0.02, file=mixed)]
-    runs += [failed("fp16", "The GPU took no nodes.", device), run("int8", 5.2, device, 0.02, file=mixed)]
+    runs += [failed("fp16", "The GPU took no nodes.", device), run("tuned", 5.2, device, 0.02, file=mixed)]
     return Result(command="tune", runs=runs, tuning=Tuning(0.03, winner))
 
 

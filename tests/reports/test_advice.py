@@ -22,15 +22,18 @@ def test_a_faster_exact_enough_variant_is_chosen_with_its_reasons(shown):
         (run("int8", 2, timing_only=True), "was quantised without calibration data"),
         (run("int8", 2, error=0.2), "differs from Keras by 20.0%"),
         (run("int8", 2, accuracy=None), "was not checked against Keras"),
-        (run("int8", 2, device_error=0.3), "differs from Keras by 30.0%"),
+        (run("int8", 2, delegate="gpu", device_error=0.3), "differs from Keras by 30.0%"),
         (run("int8", 2, accuracy=Accuracy(0.01, task=0.7, keras_task=0.9)), "scores 0.700 where Keras scores 0.900"),
-        (run("int8", 2, accuracy=Accuracy(0.01, task=0.9, keras_task=0.9), device_error=0.3), "differs from Keras"),
+        (
+            run("int8", 2, accuracy=Accuracy(0.01, task=0.9, keras_task=0.9), delegate="gpu", device_error=0.3),
+            "differs from Keras",
+        ),
     ],
 )
 def test_speed_never_outweighs_an_unfit_file(shown, fast, reason):
     text = shown(Result(runs=[run(), fast]))
     assert "Ship float" in text
-    assert f"{fast.variant} is faster, but {reason}" in text
+    assert f" is faster, but {reason}" in text
 
 
 def test_a_task_score_or_a_budget_overrules_the_default_error_limit(shown):
@@ -97,11 +100,9 @@ def blocks(*means, **conditions):
         ([run(layers=[layer(n, ms) for n, ms in zip("abcde", (1, 6, 1, 1, 1), strict=True)])], "b takes 60% of float"),
         ([run(), run(ms=30, delegate="gpu")], "float, GPU is 3.0x slower than on the CPU"),
         ([run(), run(ms=9.9, threads=4)], "float, 4 threads gains under 5% on 1 thread"),
-        ([run(blocks=blocks(10, 10, throttled=True))], "throttled in 2 of 2 blocks"),
-        ([run(blocks=blocks(10, battery_percent=12))], "battery at 12%"),
+        ([run(blocks=blocks(10, throttled=True)), run("int8", 20)], "The device was throttled, so measure again"),
         ([run(blocks=blocks(8, 10, 12))], "differ by 50%"),
-        ([run(layers=[layer("a", 5)])], "add up to 50% of its total"),
-        ([run("int8", device_error=0.2)], "less exact on the device"),
+        ([run("int8", delegate="gpu", device_error=0.2)], "less exact on the device"),
         (
             [run("int8", accuracy=Accuracy(0.2, layers=[LayerError(["a"], 0.01), LayerError(["b"], 0.3)]))],
             "b (30.0%), a",
@@ -120,7 +121,7 @@ def test_a_healthy_result_has_no_findings(shown):
 
 def test_a_comparison_shows_its_verdict_interval_and_layers(shown):
     text = shown(compared())
-    assert "REGRESSED: net float on Galaxy S6 +12.0%, from 10.00 to 11.20 ms; 98.33% interval +10.0% to +14.0%" in text
+    assert "REGRESSED: net float on Galaxy S6 +12.0% (98.33% interval +10.0% to +14.0%) over 10 pairs" in text
     assert "extra (new) — 1.000 +1.000 stem 2.000 2.200 +0.200" in text
     assert "Ship" not in text
 

@@ -143,8 +143,8 @@ def test_xml_and_csv_keep_names_as_text(written):
     root = ElementTree.parse(folder / "junit.xml")
     assert HOSTILE in root.find(".//testcase").get("classname")
     assert r"bell\x07 null\x00" in [error.text for error in root.iter("error")]
-    assert rows_of(folder / "layers.csv")[0]["layer"] == "'" + HOSTILE
-    assert deploytool.dataframe(result, "layers").layer[0] == HOSTILE
+    assert rows_of(folder / "layers.csv")[1]["layer"] == "'" + HOSTILE
+    assert deploytool.dataframe(result, "layers").layer[1] == HOSTILE
 
 
 def test_dataframes(tmp_path):
@@ -176,6 +176,13 @@ def test_layers_that_are_fused_differently_stand_side_by_side(shown):
     assert "conv + bn + relu + head (group) — — 10.000 100%" in text
     assert "conv + bn + relu 6.000 60% 5.000 62% —" in text
     assert "QUANTIZE (no layer) — 1.000 12% —" in text
+
+
+def test_fake_quant_does_not_blur_the_other_variants_rows(shown):
+    rows = [layer("conv+conv_bn", 6), layer("swish", 4)]
+    blurred = run("fake-quant", layers=[layer("conv", 1), layer("conv_bn+swish", 9)])
+    text = shown(Result(runs=[run(layers=rows), blurred, run("int8", layers=rows)]))
+    assert "conv + _bn 6.000 60% 1.000 10% 6.000 60% swish 4.000 40% — 4.000 40%" in text
 
 
 def test_tensor_names_are_shortened(shown):

@@ -39,7 +39,7 @@
       const row = body.insertRow();
       const texts = [name, shown(a), shown(b), signed(change), a > 0 && b > 0 ? `${(b / a).toFixed(2)}x` : "—"];
       for (const text of texts) row.insertCell().textContent = text;
-      row.cells[0].className = "t";
+      row.cells[0].className = "t wrap";
       row.cells[3].className = change > 0 ? "bar bad" : change < 0 ? "bar good" : "";
       row.cells[3].style.setProperty("--w", Math.abs(change / lines[0].change) || 0);
     }
