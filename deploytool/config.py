@@ -1,13 +1,15 @@
 """deploytool.toml: aliases, a binary per device, budgets and suites."""
 
+import difflib
+import re
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
 from deploytool.errors import InputError
-from deploytool.outputs import PathLike
+from deploytool.outputs import PathLike, read_text
 
 FILE_NAME = "deploytool.toml"
 Positive = Annotated[float, msgspec.Meta(gt=0)]
@@ -36,20 +38,25 @@ class Budget(Table):
 
     device: str | None = None
     model: str | None = None
-    variant: str | None = None
+    variant: Literal["float", "fake-quant", "int8", "fp16", "dynamic"] | None = None
     latency_ms: Positive | None = None
     size_mb: Positive | None = None
     memory_mb: Positive | None = None
     error: Positive | None = None
     min_accuracy: float | None = None
 
+    def __post_init__(self) -> None:
+        if {self.latency_ms, self.size_mb, self.memory_mb, self.error, self.min_accuracy} == {None}:
+            raise ValueError("The budget sets no limit")
+
 
 class Suite(Table):
-    models: list[str] = []
-    variants: list[str] = []
-    devices: list[str] = []
-    delegates: list[str] = []
-    threads: list[Count] = []
+    models: list[str] | str = []
+    variants: list[str] | str = []
+    devices: list[str] | str = []
+    delegates: list[str] | str = []
+    threads: list[Count] | Count = []
+    affinity: list[str] | str = []
     runs: Count | None = None
     calibration: str | None = None
     labels: str | None = None
@@ -71,13 +78,9 @@ def load_config(path: PathLike | None = None) -> Config:
     if path is None and not file.exists():
         return Config()
     try:
-        config = msgspec.convert(tomllib.loads(file.read_text(encoding="utf-8-sig")), Config)
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{file} is not UTF-8, which TOML requires. Save it again as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise InputError(f"{file}: {str(error).replace('`$.', '`')}.") from error
+        config = msgspec.convert(tomllib.loads(read_text(file)), Config)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+        raise InputError(f"{file}: {_explained(str(error))}") from error
 
     def beside(name: str | None) -> str | None:
         return name and str(file.parent / Path(name).expanduser())
@@ -87,7 +90,16 @@ def load_config(path: PathLike | None = None) -> Config:
         device.benchmark_binary = beside(device.benchmark_binary)
     for suite in config.suites.values():
         suite.calibration, suite.labels = beside(suite.calibration), beside(suite.labels)
+        names = [suite.models] if isinstance(suite.models, str) else suite.models
         suite.models = [
-            str(beside(name)) if Path(name).suffix or (file.parent / name).is_dir() else name for name in suite.models
+            str(beside(name)) if Path(name).suffix or (file.parent / name).is_dir() else name for name in names
         ]
     return config
+
+
+def _explained(message: str) -> str:
+    message = message.replace("`$.", "`").replace("Object contains unknown field", "Unknown key") + "."
+    if unknown := re.match("Unknown key `(.*?)`", message):
+        keys = {key for table in Table.__subclasses__() for key in table.__struct_fields__} - {unknown[1]}
+        message += "".join(f" Did you mean `{key}`?" for key in difflib.get_close_matches(unknown[1].lower(), keys, 1))
+    return message

@@ -1,7 +1,8 @@
-"""Where files go: the cache, new output folders, and writes that a kill cannot leave half done."""
+"""Files: the cache, new output folders, and writes that a kill cannot leave half done."""
 
 import hashlib
 import itertools
+import json
 import os
 import uuid
 from datetime import datetime
@@ -42,6 +43,17 @@ def output_dir(out: PathLike | None, command: str, *, protect: tuple[str, ...] =
     except OSError as error:
         raise InputError(f"Cannot use {folder} as the output folder: {error.strerror}.") from error
     return folder
+
+
+def read_text(path: Path) -> str:
+    """A user's file in UTF-8 or, as Notepad and PowerShell save it, UTF-16, with any line ends."""
+    try:
+        with path.open("rb") as file:
+            return path.read_text(encoding=json.detect_encoding(file.read(4)))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise InputError(f"{path} is not Unicode text. Save it again as UTF-8.") from error
 
 
 def write_atomic(path: Path, content: bytes | str) -> None:

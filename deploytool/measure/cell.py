@@ -173,7 +173,6 @@ class Cell:
         notes = {
             "Measured while the device was throttled.": any(map(throttled, run.blocks)) and not self._plan.sustain_s,
             f"The battery was at {battery:.0f}%, where phones may slow down.": battery < LOW_BATTERY_PERCENT,
-            "An emulator's times say nothing about a phone's.": run.device.emulator,
             "This runner returns no outputs, so the answers were not checked.": (
                 probe and probe.expected and run.device_error is None
             ),

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from deploytool.errors import InputError
-from deploytool.outputs import PathLike, write_atomic
+from deploytool.outputs import PathLike, read_text, write_atomic
 from deploytool.results.format import FORMAT, Result
 
 FILE_NAME = "result.json"
@@ -22,12 +22,10 @@ def save(result: Result, folder: Path) -> None:
 def load(path: PathLike) -> Result:
     """Open a result file, or the folder that holds one."""
     file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+    text = read_text(file)
     try:
-        text = file.read_text(encoding="utf-8-sig")
         if (found := msgspec.json.decode(text, type=_Header).format) != FORMAT:
             raise InputError(f"{file} has result format {found}; this release reads {FORMAT}. Upgrade deploytool.")
         return msgspec.json.decode(text, type=Result)
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{file} is not a deploytool result: {error}.") from error

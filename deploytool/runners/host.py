@@ -27,7 +27,7 @@ class HostRunner:
     name = "litert"
 
     def prepare(self, settings: Sequence[Settings]) -> str:
-        for setting in settings:
+        for setting in [s for s in settings if s.delegate == "cpu"] or settings:  # the others fail their own cells
             _check(setting)
         return version("ai-edge-litert")
 
