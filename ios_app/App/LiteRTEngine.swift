@@ -82,12 +82,6 @@ final class LiteRTEngine: Engine {
     }
   }
 
-  func resizeInput(to shape: [Int]) throws {
-    let refusal = "The model cannot run at the size \(shape)."
-    try check(TfLiteInterpreterResizeInputTensor(interpreter, 0, shape.map { Int32($0) }, Int32(shape.count)), refusal)
-    try check(TfLiteInterpreterAllocateTensors(interpreter), refusal)
-  }
-
   func invoke() throws {
     try check(TfLiteInterpreterInvoke(interpreter), "The model failed as it ran.")
   }

@@ -13,7 +13,11 @@ public struct Mapped {
   public let bytes: UnsafeRawBufferPointer
 
   public init(_ url: URL) throws {
-    file = try NSData(contentsOf: url, options: .alwaysMapped)
+    self.init(try NSData(contentsOf: url, options: .alwaysMapped))
+  }
+
+  init(_ file: NSData) {
+    self.file = file
     bytes = UnsafeRawBufferPointer(start: file.length > 0 ? file.bytes : nil, count: file.length)
   }
 
@@ -26,7 +30,7 @@ public struct Mapped {
   }
 }
 
-/// A view of the runtime's own memory, valid until the next resize or run.
+/// A view of the runtime's own memory, valid until the next run.
 public struct Tensor {
   public enum Element { case float32, uint8, int8, other }
 
@@ -51,7 +55,6 @@ public protocol Engine: AnyObject {
   init(model: Mapped, delegate: String, threads: Int) throws
   var inputs: [Tensor] { get }
   var outputs: [Tensor] { get }
-  func resizeInput(to shape: [Int]) throws
   func invoke() throws
 }
 
