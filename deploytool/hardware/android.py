@@ -52,7 +52,7 @@ class AndroidDevice:
         self._closed = False
         self._given_up: tuple[float, DeviceError] | None = None
         self._conditions = android_conditions.ConditionsReader()
-        self.claims = 0  # rises whenever someone else may have had the phone
+        self.epoch = 0  # rises whenever the phone is let go or lost, after which its files may change
         self.properties, self.boot_id = self._introduce()
         self.abis = abis(self.properties)
         self.info = identify(self.properties, transport.address)
@@ -160,7 +160,6 @@ class AndroidDevice:
                 answer += data
                 if held := re.search(rb"=held:(\d+)=", answer):
                     self._claim = stream, held[1].decode()
-                    self.claims += 1
                     return
             if b"=busy=" not in answer:
                 if words := answer.decode(errors="replace").strip():
@@ -180,16 +179,18 @@ class AndroidDevice:
             with suppress(DeviceError):
                 self._run(f"rm -rf {WORK} {RUNNING} {HOME}/held.{pid}; kill -9 {pid}", silence_s())
             stream.close()
-            self._claim = None
+        self._claim = None
+        self.epoch += 1
 
     def _hang_up(self) -> None:
         if self._claim:
             self._claim[0].close()
         self._claim = None
+        self.epoch += 1
         self._transport.close()
 
     def recover(self) -> None:
-        """Wait three silences for an answer, and nine for a reboot to end. The cells after a failed wait fail at once."""
+        """Wait three silences for an answer, and nine for a reboot. For a while after a failed wait, fail at once."""
         started, patience = time.monotonic(), 3 * silence_s()
         if self._given_up and started < self._given_up[0] + patience:
             raise self._given_up[1]

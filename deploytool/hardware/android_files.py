@@ -45,7 +45,7 @@ class PhoneFiles:
 
     def __init__(self, device: AndroidDevice) -> None:
         self._device = device
-        self._checked: dict[str, int] = {}  # name -> the device's `claims` at the time; least recently used first
+        self._checked: dict[str, int] = {}  # name -> the device's `epoch` at the time; least recently used first
 
     def put(self, paths: Sequence[Path]) -> list[str]:
         """Make sure that the phone has these files, all executable. Return their paths there."""
@@ -54,11 +54,11 @@ class PhoneFiles:
             status = path.stat()
             files.append(_describe(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)))
         needed = {file.name: file for file in files}
-        if doubtful := [file for name, file in needed.items() if self._checked.get(name) != self._device.claims]:
+        if doubtful := [file for name, file in needed.items() if self._checked.get(name) != self._device.epoch]:
             self._supply(doubtful, set(needed))
         for name in needed:
             self._checked.pop(name, None)
-            self._checked[name] = self._device.claims
+            self._checked[name] = self._device.epoch
         return [f"{FOLDER}/{file.name}" for file in files]
 
     def _damaged(self, files: list[_File], then: str = "") -> tuple[list[_File], str]:

@@ -46,7 +46,7 @@ class HostDevice:
         import psutil
 
         # psutil defines each reader only on the systems that have it.
-        sensors = getattr(psutil, "sensors_temperatures", dict)()
+        sensors: dict[str, list] = getattr(psutil, "sensors_temperatures", dict)()
         readings = [reading for name in CPU_SENSORS for reading in sensors.get(name, ())]
         over_limit = [reading.current >= reading.high for reading in readings if reading.high]
         battery = getattr(psutil, "sensors_battery", lambda: None)()

@@ -5,12 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
+from deploytool.config import Config
+from deploytool.hardware.discovery import find_devices
 from tests.phone.phone import LIBRARIES, PROGRAMS, Phone, listening, wait_for
 from tests.phone.sandbox import network_id, private_network
 from tests.support import ROOT, require
@@ -22,7 +24,7 @@ ADB_VARIABLES = ("ADB_SERVER_SOCKET", "ANDROID_ADB_SERVER_ADDRESS", "ANDROID_ADB
 
 class Lab:
     def __init__(self, folder, patch, stack):
-        self.folder, self._patch, self._stack = folder, patch, stack
+        self.folder, self.patch, self._stack = folder, patch, stack
         self._network, self._ports = network_id(), itertools.count(6001)
         self.binary = self._script(
             "benchmark_model",
@@ -68,7 +70,7 @@ class Lab:
         for phone in phones:
             self.run_adb("-P", str(port), "connect", phone.address)
         wait_for(lambda: self.run_adb("-P", str(port), "devices").count("\tdevice") >= len(phones))
-        self._patch.setenv("DEPLOYTOOL_ADB_SERVER", f"127.0.0.1:{port}")
+        self.patch.setenv("DEPLOYTOOL_ADB_SERVER", f"127.0.0.1:{port}")
 
     def kill_server(self):
         """Any adb server in this lab's network, whether the test or deploytool started it."""
@@ -98,3 +100,17 @@ def lab(tmp_path):
     require(not missing(), missing())
     with open_lab(tmp_path / "lab") as opened:
         yield opened
+
+
+@pytest.fixture(params=["server", "direct"])
+def reach(request, lab):
+    """A function from a phone to its AndroidDevice, once through each ADB library."""
+    with ExitStack() as stack:
+
+        def connect(phone):
+            if request.param == "server":
+                lab.server(phone)
+            (device,) = find_devices([phone.address], Config())
+            return stack.enter_context(closing(device))
+
+        yield connect

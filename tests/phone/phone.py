@@ -128,6 +128,13 @@ class Phone:
     def processes(self):
         return self._first_process().children(recursive=True)
 
+    def programs(self):
+        names = []
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                names += [Path(word).name for word in process.cmdline()[:1]]
+        return names
+
     def path(self, remote):
         """Where a test sees one of the phone's files."""
         return Path(f"/proc/{self._first_process().pid}/root{remote}")

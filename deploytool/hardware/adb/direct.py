@@ -9,6 +9,7 @@ from typing import Any
 from deploytool.hardware.adb import usb  # first: it keeps adb-shell importable where libusb cannot start
 
 # isort: split
+import usb1
 from adb_shell import exceptions
 from adb_shell.adb_device import AdbDevice
 from adb_shell.transport.base_transport import BaseTransport
@@ -78,7 +79,7 @@ class DirectTransport:
             if "STLS" in str(error):
                 raise Unreachable("needs pairing") from error
             raise
-        except usb.ERRORS as error:
+        except usb1.USBError as error:
             raise Unreachable(usb.state_after(error)) from error
         return self._device
 

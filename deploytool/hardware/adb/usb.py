@@ -4,13 +4,11 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-ERRORS: tuple[type[Exception], ...] = ()
-try:
-    import usb1
+import usb1
 
-    ERRORS = (usb1.USBError,)
+try:
     from adb_shell.transport.usb_transport import UsbTransport
-except (OSError, *ERRORS):  # libusb is not installed, or cannot start, as in a container
+except (OSError, usb1.USBError):  # libusb is not installed, or cannot start, as in a container
     UsbTransport = None
     sys.modules["adb_shell.transport.usb_transport"] = None  # type: ignore[assignment]
 
@@ -37,7 +35,7 @@ def ports() -> list[Port]:
         path = tuple(transport.port_path)
         try:
             serial = transport.serial_number
-        except ERRORS:  # connecting will fail too, and say why
+        except usb1.USBError:  # connecting will fail too, and say why
             serial = None
         found.append(Port(serial or "usb:" + "-".join(map(str, path)), path))
     return found

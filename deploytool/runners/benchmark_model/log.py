@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from deploytool.results.format import Delegation, Latency
 from deploytool.runners.benchmark_model.tables import NUMBER, Table
-from deploytool.runners.runner import Timing
+from deploytool.runners.runner import DELEGATE_NAMES, Timing
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 _PREFIX = re.compile(
@@ -25,13 +25,16 @@ _LEVEL = re.compile(r"(?:(INFO|VERBOSE|WARN|WARNING|ERROR|FATAL): ?)?(?:\[[\w.]{
 # Most lines of a phone's logcat match none of these, and are skipped at the cost of one search.
 _OF_INTEREST = re.compile(
     r"%|count=|: \[|STARTING|BENCH|[Dd]elegate|nference|nitializ|ootprint|[Ff]ail|ERROR|FATAL|Timings|type|===|flags"
-    r"|model|fault|Abort|Illegal|Bus error|Killed|Trap|signal|LINK|executable|Exec format|unsupported|Subgraph"
+    r"|model|fault|Abort|Illegal|Bus error|Killed|Trap|signal|LINK|executable|Exec format|unsupported|Subgraph|Profil"
 )
 _STATISTICS = re.compile(
     rf"count=([0-9]{{1,12}})(?:$| p5=| curr=({NUMBER})(\(all same\))?(?:$| )"
     rf"| first=\S+ curr=\S+ min=({NUMBER}) max=({NUMBER}) avg=({NUMBER}) std=)"
 )
-_SETTING = re.compile(r"([#A-Z][\w ().-]{0,80}): \[(.*)\]")
+_SETTING = re.compile(
+    r"(?:^| )(Graph|Num threads|#threads used for CPU inference|Log parameter values verbosely|Min num runs"
+    r"|Enable op profiling|Use (?i:gpu|nnapi|xnnpack|coreml|hexagon)) ?: \["
+)
 _SUMMARY = re.compile(rf"(?:Inference \(avg\)|Inference|no stats): ({NUMBER})(?:,|$)")
 _RESULT = re.compile(
     rf"(Model initialization|Inference \((?:avg|min|max)\)): +({NUMBER}) ms(?: \(([0-9]{{1,12}}) runs)?"
@@ -50,7 +53,6 @@ _FAILURE = re.compile(
     r"(?: \(core dumped\))?(?:$|  )"
 )
 _DELEGATES = {"xnnpack": "cpu", "nnapi": "nnapi", "coreml": "coreml", "hexagon": "hexagon", "external": "external"}
-DELEGATE_NAMES = {"cpu": "XNNPACK", "gpu": "GPU", "nnapi": "NNAPI", "coreml": "Core ML"}
 _GPU = re.compile(r"gpu|metal|litert_(?:cl|opengl|webgpu)")
 _START, _SETTINGS, _INITIALISED, _COUNTING, _SUMMED_UP, _FAILED = range(6)
 
@@ -92,10 +94,11 @@ class Log:
 
     @property
     def delegate(self) -> str | None:
+        """None where the log does not say. LiteRT 2.x echoes neither its delegate nor its graph."""
         asked = [delegate_named(name) for name, value in self.settings.items() if name[:4] == "use " and value == "1"]
         in_table = [delegate_named(line.kind) for line in self.table.lines] if self.table else []
         used = [name for name in (*asked, *self.applied, *self.declined, *in_table) if name]
-        return next((name for name in used if name != "cpu"), "cpu" if used or self.settings else None)
+        return next((name for name in used if name != "cpu"), "cpu" if used or "graph" in self.settings else None)
 
     def delegation_of(self, spelling: str) -> Delegation:
         """Note that a delegate took nodes, and return its record."""
@@ -160,21 +163,24 @@ class _Reader:
         log = self.logs[-1]
         if self._in_rows and self._table and "%" in line:
             self._table.feed(line)
-        elif line.startswith("====") and "BENCHMARK RESULTS" not in line:
+        elif "====" in line and "BENCHMARK RESULTS" not in line:
             if self._in_rows and self._table:
                 self._table.complete = True
-            self._title, self._in_rows = line.strip("= "), False
-        elif line.startswith(("[node type]", "node type,")):
+            self._title, self._in_rows = line.partition("====")[2].strip("= "), False
+        elif header := re.search(r"\[node type\]|node type,", line):
             if self._title in ("", "Run Order") and self._section != "other" and "first" in line:
-                self._table, self._in_rows = Table("start" in line), True
+                self._table, self._in_rows = (
+                    Table(len(line[: header.start()].split()), "start" in line[header.end() :]),
+                    True,
+                )
                 if self._section == "inner" and log.table:
                     log.table.inner = self._table
                 elif not (log.table and log.table.rows()):  # or the earlier one was of the initialisation
                     log.table = self._table
         elif "Profiling Info for" in line:
             self._section, self._table = "other" if "Initialization" in line else "main", None
-        elif line.startswith(("Subgraph (index", "Delegate internal")):
-            inner = self._section != "other" and line.startswith("Delegate")
+        elif "Subgraph (index" in line or "Delegate internal" in line:
+            inner = self._section != "other" and "Delegate" in line
             self._section, self._table = "inner" if inner else "other", None
         elif "Timings (microseconds): " in line:
             sums = (found := _STATISTICS.search(line)) and _batch(found)
@@ -184,7 +190,7 @@ class _Reader:
                     log.op_sums = sums or None
             self._table, self._in_rows = None, False
         else:
-            return line.startswith("Memory (bytes)")
+            return "Memory (bytes)" in line
         return True
 
     def _read_figures(self, line: str) -> bool:
@@ -202,7 +208,7 @@ class _Reader:
             self._enter(_INITIALISED, log.phase == _INITIALISED).startup_ms = float(found[1])
         elif "BENCHMARK RESULTS" in line:
             self._enter(log.phase, bool(log.results)).results["begun"] = 1
-        elif found := _RESULT.match(line):
+        elif found := _RESULT.search(line):
             log.results[found[1]] = float(found[2])
             if found[3]:
                 log.results["runs"] = int(found[3])
@@ -220,10 +226,11 @@ class _Reader:
         log = self.logs[-1]
         if line.endswith("STARTING!"):
             self._enter(_START, log.phase == _START)
-        elif (found := _SETTING.fullmatch(line)) and _is_setting(name := found[1].lower()):
-            self._enter(_SETTINGS, name == "graph" and name in log.settings).settings[name] = found[2]
-        elif line.startswith("Unconsumed cmdline flags:"):
-            log.ignored_flags += line.split()[3:]
+        elif found := _SETTING.search(line):
+            name, value = found[1].lower(), line[found.end() :].removesuffix("]")
+            self._enter(_SETTINGS, name == "graph" and name in log.settings).settings[name] = value
+        elif "Unconsumed cmdline flags:" in line:
+            log.ignored_flags += line.partition("flags:")[2].split()
         elif found := _DECLINED.search(line):
             log.declined.add(delegate_named(found[1] or found[2]) or "other")
         elif found := _REPLACED.search(line):
@@ -237,12 +244,6 @@ class _Reader:
             log.failure, log.phase = log.failure or line, _FAILED
         elif level in ("ERROR", "FATAL") and len(log.errors) < 10:
             log.errors.append(line)
-
-
-def _is_setting(name: str) -> bool:
-    """Other apps in a logcat also print "Name: [value]"."""
-    known = ("graph", "num threads", "log parameter values verbosely", "enable op profiling", "min num runs")
-    return name in known or name.startswith("#threads") or (name.startswith("use ") and bool(delegate_named(name)))
 
 
 def _lines(text: str) -> Iterator[tuple[str, str | None]]:

@@ -52,6 +52,7 @@ class _Line:
 class Table:
     """A "Run Order" table, fed line by line."""
 
+    prefix_words: int = field(compare=False)  # an unknown logger's, which the header shows
     has_start_column: bool
     lines: list[_Line] = field(default_factory=list)
     complete: bool = False
@@ -59,7 +60,7 @@ class Table:
     inner: "Table | None" = None
 
     def feed(self, line: str) -> None:
-        head, _, tail = line.partition("%")
+        head, _, tail = line.split(None, self.prefix_words)[-1].partition("%")
         cells = head.replace(",", " ").rsplit(None, 3 + self.has_start_column)
         after = _AFTER_SHARE.fullmatch(tail)
         if after and len(cells) == 4 + self.has_start_column and all(map(_NUMBER.fullmatch, cells[-3:-1])):
