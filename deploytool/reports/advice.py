@@ -74,9 +74,8 @@ def advise(panel: Panel) -> Advice | None:
     tied = [cell for cell in fit if (cell.mean or 0) <= fastest * TIE]
     choice = min(tied, key=lambda cell: (round(cell.error or 0, 3), cell.run.threads or 0))
     reasons = [_merits(choice, fit)]
-    for cell in panel.cells:
-        if cell.index in rejected and cell.mean and cell.mean * TIE < (choice.mean or 0):
-            reasons.append(f"{cell.label} is faster, but {rejected[cell.index]}.")
+    faster = [c for c in panel.cells if c.index in rejected and c.mean and c.mean * TIE < (choice.mean or 0)]
+    reasons += [f"{cell.label} is faster, but {rejected[cell.index]}." for cell in faster[:3]]
     if open_checks := [check.key for check in choice.budgets if check.verdict == "inconclusive"]:
         reasons.append(f"Its {units.some(open_checks)} budget is inconclusive.")
     if not panel.sustained and any(cell.throttled_blocks for cell in fit):

@@ -124,7 +124,9 @@ def xy_chart(
     for number, rule in enumerate(rules):
         if rule.x is not None:
             shapes.append(_line(f"rule {rule.tone}", x.at(rule.x), x.at(rule.x), 0, 100))
-            labels.append(_beside(rule.label, x.at(rule.x), 100, -8 - 14 * (number % 3), f"note {rule.tone}"))
+            # Lines tend to run along the top, and the dots that matter lie low.
+            edge, dy = (100, -8 - 14 * (number % 3)) if series[0].line else (0, 14)
+            labels.append(_beside(rule.label, x.at(rule.x), edge, dy, f"note {rule.tone}"))
         elif rule.y is not None:
             shapes.append(_line(f"rule {rule.tone}", 0, 100, 100 - y.at(rule.y), 100 - y.at(rule.y)))
             labels.append(_beside(rule.label, 100, 100 - y.at(rule.y), -6, f"note {rule.tone}"))

@@ -88,11 +88,12 @@ def bar(share: float, number: int, text: str) -> Markup:
 
 
 def slowest_bars(cells: Sequence[Cell], lines: list[Line]) -> Markup:
-    top = slowest(lines, 8)
+    top = slowest(cells, lines, 8)
+    longest = max((line.longest for line in top), default=0)
     rows = []
     for line in top:
         means = [(line.mean(column), cell) for column, cell in enumerate(cells)]
-        bars = (bar((mean or 0) / top[0].longest, cell.colour, layer_ms(mean)) for mean, cell in means)
+        bars = (bar((mean or 0) / longest, cell.colour, layer_ms(mean)) for mean, cell in means)
         rows.append((line.brief_label.text, line.label.badge, Markup().join(bars)))
     return legend((cell.label, cell.colour) for cell in cells) + _stack(rows, Markup()) if rows else Markup()
 

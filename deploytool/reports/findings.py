@@ -41,8 +41,8 @@ def findings(panels: Sequence[Panel]) -> list[Finding]:
         for cell in panel.cells:
             if cell.ok and (not panel.tuning or cell.role == "winner"):
                 for finding in _of_cell(cell, panel):
-                    subject = {"hot": finding.layers[:1], "noise": []}.get(finding.kind, [cell.run.variant])
-                    cases[panel.model, finding.kind, *subject].append((finding, panel))
+                    subject = "" if finding.kind.startswith(("hot", "noise")) else cell.run.variant
+                    cases[panel.model, finding.kind, subject].append((finding, panel))
     found = []
     for group in cases.values():
         # A phone's figures speak for the group before the host's do.
@@ -55,7 +55,7 @@ def findings(panels: Sequence[Panel]) -> list[Finding]:
 
 
 def _of_cell(cell: Cell, panel: Panel) -> Iterator[Finding]:
-    if cell.run.variant != "fake-quant":
+    if cell.run.variant != "fake-quant" and cell.role != "base":
         yield from _against_float(cell)
         yield from _against_settings(cell, panel)
         yield from _hot_layer(cell)
@@ -97,7 +97,7 @@ def _against_float(cell: Cell) -> Iterator[Finding]:
 
 def _against_settings(cell: Cell, panel: Panel) -> Iterator[Finding]:
     run = cell.run
-    for other in panel.cells:
+    for other in panel.distinct:
         plain = other.run
         if not (cell.mean and other.mean) or (plain.variant, other.role) != (run.variant, cell.role):
             continue
@@ -125,6 +125,9 @@ def _hot_layer(cell: Cell) -> Iterator[Finding]:
     share = (top.mean_ms or 0) / cell.layers_ms
     if share < max(0.1, 2.5 / len(rows)) or is_outside(cell.run, top):
         return
+    # One stall can inflate a mean, so the best times must point at the same row.
+    if top.best_ms is not None and top.best_ms < 0.6 * share * sum(row.best_ms or 0 for row in rows):
+        return
     name = brief(top.names, top.ops)
     subject = f"The group {name}" if top.match == "group" else name
     remedy = f"It takes {units.ms(top.mean_ms, ' ms')}"
@@ -137,7 +140,7 @@ def _hot_layer(cell: Cell) -> Iterator[Finding]:
         )
     else:
         remedy += ". Start here to make the model faster."
-    yield Finding("info", "hot", share, f"{subject} takes {share:.0%} of {cell.label}'s time", remedy, [name])
+    yield Finding("info", f"hot {name}", share, f"{subject} takes {share:.0%} of the time in {cell.label}", remedy)
 
 
 def _quantisation(cell: Cell) -> Iterator[Finding]:

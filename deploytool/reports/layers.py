@@ -85,13 +85,14 @@ class Line:
         return max(self.mean(column) or 0 for column in range(len(self.rows)))
 
 
-def _line_keys(cells: Sequence[Cell]) -> Callable[[tuple[str, ...]], object]:
-    """Which line an exact row belongs on: rows that share a layer share a line, unless every cell has them alike.
+def _leading(cells: Sequence[Cell]) -> Sequence[Cell]:
+    """fake-quant is shown beside the variants that can be shipped, but its rounding ops do not shape their view."""
+    return [cell for cell in cells if cell.run.variant != "fake-quant"] or cells
 
-    fake-quant has no say, or its rounding ops would blur the lines of the variants that can be shipped.
-    """
-    leading = [cell for cell in cells if cell.run.variant != "fake-quant"] or cells
-    exact = [{tuple(row.names) for row in cell.run.layers if row.match == "exact"} for cell in leading]
+
+def _line_keys(cells: Sequence[Cell]) -> Callable[[tuple[str, ...]], object]:
+    """Which line an exact row belongs on: rows that share a layer share a line, unless all cells have them alike."""
+    exact = [{tuple(row.names) for row in cell.run.layers if row.match == "exact"} for cell in _leading(cells)]
     known = set().union(*exact)
     everywhere = known.intersection(*exact)
     parent: dict[str, str] = {}
@@ -144,8 +145,11 @@ def align(cells: Sequence[Cell]) -> list[Line]:
     return [lines[key] for key in sorted(lines, key=places.__getitem__)]
 
 
-def slowest(lines: list[Line], count: int) -> list[Line]:
-    return sorted((line for line in lines if line.longest > 0), key=lambda line: -line.longest)[:count]
+def slowest(cells: Sequence[Cell], lines: list[Line], count: int) -> list[Line]:
+    leading = set(_leading(cells))
+    columns = [column for column, cell in enumerate(cells) if cell in leading]
+    ranked = sorted(((max(line.mean(n) or 0 for n in columns), line) for line in lines), key=lambda pair: -pair[0])
+    return [line for time, line in ranked[:count] if time > 0]
 
 
 def _columns(cells: Sequence[Cell], *titles: str) -> list[Column]:
@@ -185,7 +189,7 @@ def slowest_table(cells: Sequence[Cell], count: int) -> Table:
 
     rows: list[list[Entry]] = [
         [line.brief_label, *(entry(cell, line.mean(column)) for column, cell in enumerate(cells))]
-        for line in slowest(align(cells), count)
+        for line in slowest(cells, align(cells), count)
     ]
     return Table(["Slowest layers (mean ms, share)", *(cell.label for cell in cells)], rows)
 

@@ -12,7 +12,7 @@ from deploytool.reports import units
 from deploytool.reports.table import Column, Entry, Label, Table
 
 TEMPLATES = Path(__file__).with_name("templates")
-COLOURS = 8
+COLOURS, GREY = 8, 7
 LONG = 16  # a table with more rows scrolls, and gets a filter
 WIDE = 24  # longer text may wrap
 
@@ -59,7 +59,7 @@ def table_html(table: Table) -> Markup:
     for column, numeric in zip(columns, table.numeric, strict=True):
         mark = "" if column.group else str(swatch(column.colour))
         head += f"<th scope=col{'' if numeric else ' class=t'}>{mark}{escape(column.title)}"
-    colours = [colour(column.colour or 0) for column in columns]
+    colours = [colour(GREY if column.colour is None else column.colour) for column in columns]
     body = "\n".join("<tr>" + "".join(map(_entry, row, colours)) for row in table.rows)
     return Markup(
         f'<div class="scroll{" long" * (len(table.rows) > LONG)}" tabindex=0 role=group '

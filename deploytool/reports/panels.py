@@ -1,5 +1,6 @@
 """Group runs into panels (one model on one device), and give each run a name that tells it from its neighbours."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -84,7 +85,8 @@ class Cell:
 
     @property
     def error(self) -> float | None:
-        return None if self.timing_only else self.run.error_on_device
+        error = self.run.error_on_device
+        return None if self.timing_only or error is None or math.isnan(error) else error
 
     @property
     def scores(self) -> tuple[float, float] | None:
@@ -94,7 +96,7 @@ class Cell:
             return None
         return accuracy.task, accuracy.keras_task
 
-    @property
+    @cached_property
     def settings(self) -> list[str]:
         return settings(self.run.delegate, self.run.threads, self.run.affinity)
 
@@ -135,7 +137,12 @@ class Panel:
 
     @property
     def title(self) -> str:
-        return f"{self.model} on {self.place}"
+        return f"{self.model} on {self.place}" + ", compared" * self.compared
+
+    @cached_property
+    def distinct(self) -> list[Cell]:
+        """The last cell of each variant and settings, since merged jobs may repeat them."""
+        return list({(cell.role, cell.run.variant, *cell.settings): cell for cell in self.cells}.values())
 
     @property
     def profiled(self) -> list[Cell]:
@@ -167,6 +174,8 @@ def panels_of(result: Result) -> list[Panel]:
     names = device_names((run.device.name, run.device.id, run.device.chip) for run in result.runs)
     for panel in found.values():
         panel.device_name = names[panel.device.name, panel.device.id, panel.device.chip]
+        if panel.tuning:
+            panel.cells.sort(key=lambda cell: (cell.role != "winner", cell.mean is None, cell.mean or 0))
         _label(panel)
         _find_baselines(panel.cells)
     return list(found.values())
@@ -207,7 +216,13 @@ def _label(panel: Panel) -> None:
 
 
 def _find_baselines(cells: list[Cell]) -> None:
-    floats = [cell for cell in cells if cell.run.variant == "float" and cell.mean]
+    """From the same job if it has one, else from any."""
+    floats: dict[object, Cell] = {}
     for cell in cells:
-        alike = [f for f in floats if f.settings == cell.settings and (f.role == "base") == (cell.role == "base")]
-        cell.baseline = max(alike, key=lambda f: (f is cell, f.job == cell.job), default=None)
+        if cell.run.variant == "float" and cell.mean:
+            cell.baseline = cell
+            for job in (cell.job, None):
+                floats.setdefault((job, cell.role == "base", *cell.settings), cell)
+    for cell in cells:
+        own, other = (floats.get((job, cell.role == "base", *cell.settings)) for job in (cell.job, None))
+        cell.baseline = cell.baseline or own or other

@@ -7,7 +7,18 @@ from functools import cache
 from typing import Any
 
 from deploytool.reports.panels import Cell, panels_of
-from deploytool.results.format import Result
+from deploytool.results.format import (
+    Accuracy,
+    Block,
+    BudgetCheck,
+    Comparison,
+    DeviceInfo,
+    Latency,
+    Layer,
+    LayerError,
+    Result,
+    Run,
+)
 
 Record = dict[str, Any]
 
@@ -117,19 +128,26 @@ IDENTITY = (
     *("delegate", "threads", "affinity"),
 )
 
+# One of everything, from which a table with no rows takes its columns.
+_RUN = Run(model="", variant="", status="ok", device=DeviceInfo("", "", "host"), layers=[Layer([])], samples_ms=[0])
+_RUN.blocks, _RUN.accuracy = [Block(0, Latency())], Accuracy(layers=[LayerError([], 0)])
+_SPECIMEN = Result(
+    runs=[_RUN],
+    comparisons=[Comparison(base=0, candidate=0, verdict="pass", reason="", threshold_percent=0)],
+    budgets=[BudgetCheck(0, "", 0, None, "pass")],
+)
+
 
 def records(result: Result, table: str) -> tuple[Sequence[str], list[tuple[Any, ...]]]:
     """Column names and rows. What was not measured is None."""
-    columns: Sequence[str] = ()
     rows = []
     for cell in sorted((cell for panel in panels_of(result) for cell in panel.cells), key=lambda cell: cell.index):
         run, device = cell.run, cell.run.device
         identity = (cell.index, run.model, run.variant, cell.role, device.name, device.id, device.kind, device.emulator)
         identity_and_settings = (*identity, run.delegate, run.threads, run.affinity)
         for record in TABLES[table](cell, result):
-            columns = columns or tuple(record)
             rows.append((*identity_and_settings, *record.values()))
-    return (*IDENTITY, *columns), rows
+    return (*IDENTITY, *next(TABLES[table](panels_of(_SPECIMEN)[0].cells[0], _SPECIMEN))), rows
 
 
 def csv_text(result: Result, table: str) -> str:

@@ -91,7 +91,7 @@ def show(result: Result) -> None:
     for finding in overview.findings[:MOST]:
         print_text(f"{finding.level.capitalize()}: {finding.title}", STYLES.get(finding.level, "bold"))
         print_text(f"{finding.scope}. " * (len(overview.panels) > 1) + finding.remedy, indent=2)
-        if finding.layers and finding.kind != "hot":
+        if finding.layers:
             print_text(f"Layers: {units.some(finding.layers)}", "dim", indent=2)
     for where, note in overview.notes[:MOST]:
         print_text(f"Note on {where}: {note}")

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from deploytool.reports import charts, units
-from deploytool.reports.page import TEMPLATES, render
+from deploytool.reports.page import GREY, TEMPLATES, render
 from deploytool.reports.panels import caveat, device_names, settings, variant_colour
 from deploytool.reports.steps import Step, find_steps
 from deploytool.reports.table import Entry, Label, Table, Value, figure, plain
@@ -113,7 +113,7 @@ def _charts(trend: Trend) -> list[Markup]:
     corners = [(0.0, trend.steps[0].before_ms if trend.steps else trend.level_ms)]
     corners += [(step.index - 0.5, time) for step in trend.steps for time in (step.before_ms, step.after_ms)]
     corners.append((len(points) - 1, trend.level_ms))
-    level = charts.Series("level", [charts.Point(*corner) for corner in corners], line=True, dots=False, colour=7)
+    level = charts.Series("level", [charts.Point(*corner) for corner in corners], line=True, dots=False, colour=GREY)
     latency = [line(lambda point: point.mean_ms, 1, variant), level]
     drawn = [charts.xy_chart(latency, x_label, "Mean latency, ms", rules=rules, x_ticks=ticks)]
     for y_label, series in (

@@ -42,7 +42,7 @@ jobs:
           path: base
       - name: Compare with the base branch
         if: ${{ !cancelled() && github.event_name == 'pull_request' }}
-        run: deploytool compare base/model.keras model.keras --device "$DEVICE" --out results/compare
+        run: deploytool compare base/model.keras model.keras --variant int8 --calibration calibration.npy --device "$DEVICE" --out results/compare
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

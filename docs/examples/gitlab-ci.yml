@@ -40,7 +40,7 @@ compare:
     - git fetch --depth 1 origin "$CI_MERGE_REQUEST_DIFF_BASE_SHA"
     - mkdir base
     - git archive FETCH_HEAD model.keras | tar -x -C base
-    - deploytool compare base/model.keras model.keras --device "$DEVICE" --out "results/$CI_JOB_ID"
+    - deploytool compare base/model.keras model.keras --variant int8 --calibration calibration.npy --device "$DEVICE" --out "results/$CI_JOB_ID"
   allow_failure:
     exit_codes: 4 # inconclusive: a warning, not a failure
 

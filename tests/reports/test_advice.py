@@ -21,6 +21,7 @@ def test_a_faster_exact_enough_variant_is_chosen_with_its_reasons(shown):
         (run("fake-quant", 2), "only simulates int8"),
         (run("int8", 2, timing_only=True), "was quantised without calibration data"),
         (run("int8", 2, error=0.2), "differs from Keras by 20.0%"),
+        (run("int8", 2, error=float("nan")), "was not checked against Keras"),
         (run("int8", 2, accuracy=None), "was not checked against Keras"),
         (run("int8", 2, delegate="gpu", device_error=0.3), "differs from Keras by 30.0%"),
         (run("int8", 2, accuracy=Accuracy(0.01, task=0.7, keras_task=0.9)), "scores 0.700 where Keras scores 0.900"),
@@ -97,7 +98,10 @@ def blocks(*means, **conditions):
 @pytest.mark.parametrize(
     ("runs", "finding"),
     [
-        ([run(layers=[layer(n, ms) for n, ms in zip("abcde", (1, 6, 1, 1, 1), strict=True)])], "b takes 60% of float"),
+        (
+            [run(layers=[layer(n, ms) for n, ms in zip("abcde", (1, 6, 1, 1, 1), strict=True)])],
+            "b takes 60% of the time in float",
+        ),
         ([run(), run(ms=30, delegate="gpu")], "float, GPU is 3.0x slower than on the CPU"),
         ([run(), run(ms=9.9, threads=4)], "float, 4 threads gains under 5% on 1 thread"),
         ([run(blocks=blocks(10, throttled=True)), run("int8", 20)], "The device was throttled, so measure again"),
@@ -117,6 +121,12 @@ def test_a_healthy_result_has_no_findings(shown):
     rows = [layer(name, 2) for name in "abcde"]
     text = shown(Result(runs=[run(layers=rows, blocks=blocks(10, 10.1, 9.9, throttled=False)), run("int8", 5)]))
     assert not any(level in text for level in ("Fix:", "Check:", "Info:"))
+
+
+def test_a_stall_is_not_taken_for_a_slow_layer(shown):
+    rows = [layer(name, 1) for name in "abcde"]
+    rows[1].mean_ms = 6
+    assert "Info:" not in shown(Result(runs=[run(layers=rows)]))
 
 
 def test_a_comparison_shows_its_verdict_interval_and_layers(shown):

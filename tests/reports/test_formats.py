@@ -160,6 +160,7 @@ def test_dataframes(tmp_path):
         name: len(deploytool.dataframe(tmp_path, name)) for name in ("samples", "blocks", "budgets", "layer_errors")
     }
     assert sizes == {"samples": 150, "blocks": 15, "budgets": 3, "layer_errors": 24}
+    assert deploytool.dataframe(Result(runs=[failed()]), "layers").mean_ms.empty
     with pytest.raises(deploytool.InputError, match="Choose from runs, layers"):
         deploytool.dataframe(tmp_path, "cells")
 
