@@ -23,7 +23,7 @@ def op_layers(model: schema.ModelT, keras_layers: Sequence[str]) -> list[list[st
         return [[tensor_name(graph.tensors[t]) or f"tensor {t}" for t in op.outputs[:1]] for op in graph.operators]
 
     position = {name: index for index, name in enumerate(keras_layers)}
-    scopes = {"/".join(name.split("/")[:depth]) for name in position for depth in range(1, name.count("/") + 2)}
+    paths = {"/".join(name.split("/")[:depth]) for name in position for depth in range(1, name.count("/") + 2)}
     of_tensor = {
         entry.tensorIndex: [entry.name.decode()]
         for signature in model.signatureDefs or []
@@ -33,7 +33,7 @@ def op_layers(model: schema.ModelT, keras_layers: Sequence[str]) -> list[list[st
     layers = []
     for op in graph.operators:
         parts = [part for t in op.outputs for part in tensor_name(graph.tensors[t]).split(";")]
-        found = {_layer(part, scopes, position) for part in parts if not _CONSTANT.search(part)}
+        found = {_layer(part, paths, position) for part in parts if not _CONSTANT.search(part)}
         names = sorted(filter(None, found), key=position.__getitem__)
         if not names and op_name(model, op) in CONVERSIONS:
             names = of_tensor.get(op.inputs[0], [])
@@ -42,14 +42,20 @@ def op_layers(model: schema.ModelT, keras_layers: Sequence[str]) -> list[list[st
     return layers
 
 
-def _layer(part: str, scopes: set[str], layers: dict[str, int]) -> str | None:
+def scopes(tensor: str) -> list[str]:
+    """The layers that a tensor's name suggests: "net/conv/BiasAdd;net/act/Relu" gives conv and act."""
+    paths = [part.split("/") for part in tensor.split(";") if not _CONSTANT.search(part)]
+    return ["/".join(path[1:-1]) for path in paths if len(path) > 2] or [tensor]
+
+
+def _layer(part: str, paths: set[str], layers: dict[str, int]) -> str | None:
     """The innermost layer on a path such as "net/tower_1/fc/MatMul", where "tower_1" may be tower's second call."""
     components = part.split("/")[:-1]
     for start in (1, 0):
         path, found = "", None
         for component in components[start:]:
             options = [f"{path}{name}" for name in (component, _REPEATED_CALL.sub("", component))]
-            if not (scope := next((option for option in options if option in scopes), None)):
+            if not (scope := next((option for option in options if option in paths), None)):
                 break
             path, found = f"{scope}/", scope if scope in layers else found
         if found:

@@ -11,9 +11,7 @@ from deploytool.graph.partitions import execution_plan
 from deploytool.measure.alignment import Match, Node, align, operator
 from deploytool.measure.rows import Share, layer_rows
 from deploytool.results.format import Delegation, Layer
-from deploytool.runners.runner import OpTime, Profile
-
-DELEGATE_NAMES = {"cpu": "XNNPACK", "gpu": "GPU", "nnapi": "NNAPI", "coreml": "Core ML"}
+from deploytool.runners.runner import DELEGATE_NAMES, OpTime, Profile
 
 
 def attribute(profile: Profile, model: schema.ModelT | None, keras_layers: Sequence[str]) -> list[Layer]:

@@ -3,8 +3,10 @@
 import random
 from collections.abc import Iterable, Iterator
 from statistics import median
+from typing import NamedTuple
 
 from deploytool.conversion.recipe import Artifact
+from deploytool.graph.layers import scopes
 from deploytool.measure.cell import Cell, cell_key
 from deploytool.measure.plan import Plan
 from deploytool.measure.station import Outcome, Station, throttled
@@ -34,7 +36,7 @@ def compare_task(station: Station, artifacts: Iterable[Artifact], plan: Plan) ->
                 cell.add(station.round([cell.job(plan.runs)], plan.cool_down_s)[0])
             cell.profile()
         runs = [cell.finish() for cell in cells]
-        comparison.layers = _changed_layers(runs[0], runs[1], comparison)
+        comparison.layers = _changed_layers(runs[0], runs[1], [not base.layers, not candidate.layers], comparison)
         yield Outcome(runs, comparison)
 
 
@@ -77,21 +79,41 @@ def _compare(station: Station, cells: list[Cell], plan: Plan) -> Comparison:
     )
 
 
-def _changed_layers(base: Run, candidate: Run, comparison: Comparison) -> list[LayerChange]:
+def _changed_layers(base: Run, candidate: Run, bare: list[bool], comparison: Comparison) -> list[LayerChange]:
     """Largest change first. Best times must agree with means, since each model is profiled in one process only."""
     if not (base.layers and candidate.layers):
         return []
     low, high = comparison.low_percent, comparison.high_percent
     moved = low is not None and high is not None and not low <= 0 <= high
-    before, after = ({tuple(row.names): row for row in run.layers} for run in (base, candidate))
+    before, after = _by_layer(base, bare[0]), _by_layer(candidate, bare[1])
     floor = MODEL_CHANGE * (base.latency_ms.mean or 0)
-    changes = []
-    for names in before | after:
-        old, new = before.get(names), after.get(names)
-        if old and new:
-            times = [(old.mean_ms, new.mean_ms), (old.best_ms, new.best_ms)]
-            differs = (abs(b - a) > max(LAYER_CHANGE * a, floor) for a, b in times if a is not None and b is not None)
-            if not (moved and all(differs)):
-                continue
-        changes.append(LayerChange(list(names), old.mean_ms if old else None, new.mean_ms if new else None))
+    changes, every = [], before | after
+    for key in every:
+        old, new = before.get(key), after.get(key)
+        if (
+            old
+            and new
+            and not (
+                moved and all(abs(b - a) > max(LAYER_CHANGE * a, floor) for a, b in zip(old[1:], new[1:], strict=True))
+            )
+        ):
+            continue
+        changes.append(LayerChange(every[key].names, old.mean if old else None, new.mean if new else None))
     return sorted(changes, key=lambda change: -abs((change.candidate_ms or 0) - (change.base_ms or 0)))
+
+
+class _Time(NamedTuple):
+    names: list[str]
+    mean: float
+    best: float
+
+
+def _by_layer(run: Run, bare: bool) -> dict[frozenset[str], _Time]:
+    """Tensor names end in op numbers, which shift when a layer is inserted, so a bare file goes by their scopes."""
+    times: dict[frozenset[str], _Time] = {}
+    for row in run.layers:
+        names = list(dict.fromkeys(scope for name in row.names for scope in scopes(name))) if bare else row.names
+        _, mean, best = times.get(frozenset(names), (names, 0.0, 0.0))
+        row_best = row.mean_ms if row.best_ms is None else row.best_ms
+        times[frozenset(names)] = _Time(names, mean + (row.mean_ms or 0), best + (row_best or 0))
+    return times

@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from deploytool.graph.costs import op_costs, static_tensors
 from deploytool.graph.file import op_name
-from deploytool.graph.layers import op_layers
+from deploytool.graph.layers import CONVERSIONS, op_layers
 from deploytool.measure.alignment import Match
 from deploytool.results.format import GraphCost, Layer
 from deploytool.runners.runner import OpTime
@@ -24,10 +24,14 @@ def layer_rows(shares: Sequence[Share], model: schema.ModelT, keras_layers: Sequ
     operators = model.subgraphs[0].operators
     layers, tensors, static = op_layers(model, keras_layers), op_layers(model, ()), static_tensors(model)
     computing = {n for n, op in enumerate(operators) if not static.keys() >= set(op.outputs)}
+    working = {n for n in computing if op_name(model, operators[n]) not in CONVERSIONS}
     position = {name: index for index, name in enumerate(keras_layers)}
 
     def names(nodes: frozenset[int]) -> frozenset[str]:
-        return frozenset(name for n in nodes & computing or nodes for name in layers[n] or tensors[n])
+        """Rounding that is fused into the next layer's op does not make that op the previous layer's."""
+        return frozenset(
+            name for n in nodes & working or nodes & computing or nodes for name in layers[n] or tensors[n]
+        )
 
     groups: dict[tuple[frozenset[str], bool], list[Share]] = {}
     last = None

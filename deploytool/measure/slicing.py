@@ -10,10 +10,9 @@ from msgspec.structs import replace
 from deploytool.graph.file import DTYPES, byte_size, dump
 from deploytool.graph.slices import Cutter, doubling, edge_bytes, slice_nodes, workload
 from deploytool.measure.alignment import Match
-from deploytool.measure.attribution import DELEGATE_NAMES
 from deploytool.measure.rows import Share, layer_rows
 from deploytool.results.format import Latency, Layer
-from deploytool.runners.runner import Job, OpTime, Timing
+from deploytool.runners.runner import DELEGATE_NAMES, Job, OpTime, Timing
 
 TimeMany = Callable[[Sequence[Job]], list[Timing]]
 

@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from deploytool.results.format import Delegation, Latency
 
-DELEGATES = ("cpu", "gpu", "nnapi", "coreml")
+DELEGATE_NAMES = {"cpu": "XNNPACK", "gpu": "GPU", "nnapi": "NNAPI", "coreml": "Core ML"}
+DELEGATES = tuple(DELEGATE_NAMES)
 
 
 class Settings(Struct, frozen=True):

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import deploytool
-from tests.graphs import chain
+from tests.graphs import Builder, chain
 from tests.support import cli
 
 
@@ -13,7 +13,7 @@ def test_a_much_slower_candidate_regresses_and_its_layer_is_named(tmp_path):
     (comparison,) = result["comparisons"]
     assert (done.returncode, comparison["verdict"]) == (1, "regressed")
     assert 5 < comparison["low_percent"] <= comparison["change_percent"] <= comparison["high_percent"]
-    assert "conv1" in comparison["layers"][0]["names"][0]
+    assert comparison["layers"][0]["names"] == ["conv1"]
     assert [len(run["blocks"]) for run in result["runs"]] == [comparison["pairs"]] * 2
     assert Path("out/report.html").exists()
 
@@ -24,6 +24,16 @@ def test_a_faster_candidate_passes_and_only_it_is_held_to_budgets(tmp_path):
     result = deploytool.compare(slow, quick, devices="host", runs=5, out="out")
     assert (result.exit_code, [check.run for check in result.budgets]) == (0, [1])
     assert deploytool.compare(slow, quick, devices="host", out="out", resume=True).runs == result.runs
+
+
+def test_an_inserted_layer_is_the_only_new_one_though_it_renumbers_the_tensors(tmp_path):
+    builder = Builder()
+    builder.conv("conv1", builder.conv("conv0", builder.conv("inserted", builder.input)))
+    pair = chain(tmp_path / "base.tflite", 2), builder.save(tmp_path / "new.tflite")
+    (comparison,) = deploytool.compare(*pair, devices="host", runs=2, threshold=900).comparisons
+    assert [change.names for change in comparison.layers if not (change.base_ms and change.candidate_ms)] == [
+        ["inserted"]
+    ]
 
 
 def test_keras_files_are_compared_variant_by_variant(net):

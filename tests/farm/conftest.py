@@ -1,0 +1,1 @@
+from tests.phone.lab import lab  # noqa: F401
