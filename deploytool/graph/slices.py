@@ -101,6 +101,24 @@ def _compact(model: schema.ModelT, graphs: list[schema.SubGraphT]) -> schema.Mod
     )
 
 
+def repeated(model: schema.ModelT, copies: int, *, share_inputs: bool) -> schema.ModelT:
+    """The main graph several times, side by side. The file stores its weights once, but a runtime unpacks each copy."""
+    graph = model.subgraphs[0]
+    shared = {-1, *(graph.inputs if share_inputs else ())}
+    many = schema.SubGraphT(tensors=graph.tensors * copies, inputs=[], outputs=[], operators=[])
+    for offset in range(0, len(many.tensors), len(graph.tensors)):
+
+        def moved(tensors: Sequence[int], offset: int = offset) -> list[int]:
+            return [tensor if tensor in shared else tensor + offset for tensor in tensors]
+
+        many.inputs += [tensor for tensor in moved(graph.inputs) if tensor >= offset]
+        many.outputs += moved(graph.outputs)
+        for op in map(copy.copy, graph.operators):
+            op.inputs, op.outputs, op.intermediates = map(moved, (op.inputs, op.outputs, op.intermediates))
+            many.operators.append(op)
+    return _compact(model, [many, *model.subgraphs[1:]])
+
+
 def workload(model: schema.ModelT) -> str:
     """Equal for two slices that differ only in the values of their weights, and so take the same time."""
     return repr(

@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Iterable, Iterator
-from statistics import median
 from typing import NamedTuple
 
 from deploytool.conversion.recipe import Artifact
@@ -41,8 +40,8 @@ def compare_task(station: Station, artifacts: Iterable[Artifact], plan: Plan) ->
 
 
 def observation(timing: Timing) -> float:
-    """One value for a process. The median sheds the runs that something else interrupted."""
-    return max(median(timing.samples_ms) if timing.samples_ms else timing.latency_ms.mean or 0.0, 1e-6)
+    """One value for a process: its best run, since a model's work is fixed and all else only adds to the time."""
+    return timing.latency_ms.best or timing.latency_ms.mean or 1e-6
 
 
 def _compare(station: Station, cells: list[Cell], plan: Plan) -> Comparison:

@@ -7,8 +7,9 @@ from pathlib import Path
 from ai_edge_litert import schema_py_generated as schema
 from msgspec.structs import replace
 
+from deploytool.graph.costs import op_costs
 from deploytool.graph.file import DTYPES, byte_size, dump
-from deploytool.graph.slices import Cutter, doubling, edge_bytes, slice_nodes, workload
+from deploytool.graph.slices import Cutter, doubling, edge_bytes, repeated, slice_nodes, workload
 from deploytool.measure.alignment import Match
 from deploytool.measure.rows import Share, layer_rows
 from deploytool.results.format import Latency, Layer
@@ -17,28 +18,56 @@ from deploytool.runners.runner import DELEGATE_NAMES, Job, OpTime, Timing
 TimeMany = Callable[[Sequence[Job]], list[Timing]]
 
 
+MAX_COPIES, MIN_RUNS = 32, 10
+
+
 def slice_layers(time_many: TimeMany, job: Job, model: schema.ModelT, keras_layers: Sequence[str]) -> list[Layer]:
-    groups, cutter = slice_nodes(model, keras_layers), Cutter(model)
-    slices = [cutter.cut(nodes) for nodes in groups]
-    keys = [workload(piece) for piece in slices]
-    distinct = dict(zip(keys, slices, strict=True))
+    graph, on_cpu = model.subgraphs[0], job.settings.delegate == "cpu"
+    groups, cutter, costs = slice_nodes(model, keras_layers), Cutter(model), op_costs(model)
+    footprint = sum(cost.weight_bytes for cost in costs) + max((cost.live_bytes for cost in costs), default=0)
+    keys, distinct = [], dict[tuple[str, bool], tuple[schema.ModelT, int]]()
+    for nodes in groups:
+        piece = cutter.cut(nodes)
+        first = any(tensor in graph.inputs for node in nodes for tensor in graph.operators[node].inputs)
+        keys.append(key := (workload(piece), first))
+        if key not in distinct:
+            copies = _copies(piece, first, footprint) if on_cpu else 1
+            distinct[key] = repeated(piece, copies, share_inputs=not first), copies
     # An accelerator copies inputs and outputs on each call, so its fixed cost grows with their size.
-    elements = [8] if job.settings.delegate == "cpu" else [8, max(max(map(edge_bytes, slices)) // 8, 1024)]
-    probes = [doubling(count, steps) for count in elements for steps in (1, 2)]
+    largest = max((edge_bytes(piece) for piece, _ in distinct.values()), default=0)
+    probes = [doubling(count, steps) for count in ([8] if on_cpu else [8, max(largest // 8, 1024)]) for steps in (1, 2)]
 
     with tempfile.TemporaryDirectory() as folder:
-        jobs = [_job(job, piece, Path(folder, str(i))) for i, piece in enumerate([*probes, *distinct.values()])]
+        pieces = [*((probe, 1) for probe in probes), *distinct.values()]
+        jobs = [
+            _job(replace(job, runs=max(job.runs // copies, min(job.runs, MIN_RUNS))), piece, Path(folder, str(number)))
+            for number, (piece, copies) in enumerate(pieces)
+        ]
         times = [timing.latency_ms for timing in time_many(jobs)]
     call_cost = _call_cost([edge_bytes(probe) for probe in probes[::2]], times[: len(probes)])
     measured = dict(zip(distinct, times[len(probes) :], strict=True))
 
     shares = []
     for nodes, key in zip(groups, keys, strict=True):
-        fixed, time = call_cost(edge_bytes(distinct[key])), measured[key]
-        best, mean, worst = (None if ms is None else max(ms - fixed, 0.0) for ms in (time.best, time.mean, time.worst))
+        (piece, copies), time = distinct[key], measured[key]
+        fixed = call_cost(edge_bytes(piece))
+        best, mean, worst = (ms and max(ms - fixed, 0.0) / copies for ms in (time.best, time.mean, time.worst))
         row = OpTime("slice", mean or 0.0, best, worst)
         shares.append(Share(row, Match(frozenset(nodes), True), DELEGATE_NAMES[job.settings.delegate]))
     return layer_rows(shares, model, keras_layers)
+
+
+def _copies(piece: schema.ModelT, first: bool, footprint: int) -> int:
+    """How many copies of a slice make it run with caches as cold as in the whole model.
+
+    There, a layer's input has just been written, but its weights were last read a whole inference ago, and so was all
+    that the first layer touches. Alone, a slice would find these in the cache, and run up to 2.5 times as fast.
+    """
+    costs = op_costs(piece)
+    cold = sum(cost.weight_bytes for cost in costs) + (edge_bytes(piece) if first else 0)
+    if cold < max(costs[-1].activation_bytes, 1):
+        return 1
+    return min(max(round(footprint / cold), 1), MAX_COPIES)
 
 
 def _job(template: Job, piece: schema.ModelT, stem: Path) -> Job:

@@ -77,4 +77,4 @@ def test_an_accelerators_cost_per_call_and_per_byte_is_taken_off_and_equal_layer
     rows = slice_layers(accelerator, Job(file, Settings("gpu")), load(file), [f"conv{n}" for n in range(6)])
     usual, slow = (0.1 + 4 * (8 * kernel**2 * 8 + 8) / 1e3 for kernel in (3, 15))
     assert [row.mean_ms for row in rows] == pytest.approx([usual, usual, slow, usual, usual, usual], abs=0.02)
-    assert launches == [4 + 2]
+    assert launches == [4 + 3]  # the call's cost; then the first layer, the slow one, and one for all the rest

@@ -1,0 +1,70 @@
+"""How good per-layer times are on the host: the profiler against the total, and slices against the profiler.
+
+    python benchmarks/layers.py MODEL... [--repeats N]
+
+MODEL is anything that `deploytool bench` takes. The two methods run in turns, and each layer's time is the median of
+the repeats' means. "Large" layers have at least 2% of the profiler's time.
+"""
+
+import argparse
+import tempfile
+from collections import defaultdict
+from statistics import median
+
+import deploytool
+from deploytool.results.format import Run
+
+VARIANTS = ["float", "int8"]
+LARGE, AGREEMENT = 0.02, 0.2
+
+
+def layer_times(runs: list[Run]) -> dict[tuple[str, ...], float]:
+    times = defaultdict(list)
+    for row in (row for run in runs for row in run.layers):
+        times[tuple(row.names)].append(row.mean_ms or 0)
+    return {names: median(values) for names, values in times.items()}
+
+
+def paired(truth: dict[tuple[str, ...], float], sliced: dict[tuple[str, ...], float]) -> list[tuple[str, float, float]]:
+    """Where the methods divide layers into rows differently, overlapping rows are summed on both sides."""
+    groups: list[set[str]] = []
+    for names in [*truth, *sliced]:
+        touching = [group for group in groups if not group.isdisjoint(names)]
+        groups = [group for group in groups if group not in touching] + [set(names).union(*touching)]
+    return [
+        (min(group), *(sum(ms for names, ms in side.items() if names[0] in group) for side in (truth, sliced)))
+        for group in groups
+    ]  # fmt: skip
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="+")
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    print("| Model | Variant | On named layers | Rows / total | Large layers | Within 20% | Worst gap |")
+    print("|---|---|--:|--:|--:|--:|---|")
+    for model in args.models:
+        runs = defaultdict(list)
+        for method in ("profiler", "slices") * args.repeats:
+            with tempfile.TemporaryDirectory() as out:
+                for run in deploytool.bench(
+                    model, devices="host", variants=VARIANTS, layers=method, runs=20, out=out
+                ).runs:
+                    runs[run.variant, method].append(run)
+        for variant in VARIANTS:
+            profiled = runs[variant, "profiler"]
+            truth, first = layer_times(profiled), profiled[0]
+            total = sum(truth.values())
+            named = sum(truth[tuple(row.names)] for row in first.layers if row.match == "exact") / total
+            share = total / median(run.latency_ms.mean or 0 for run in profiled)
+            pairs = paired(truth, layer_times(runs[variant, "slices"]))
+            gaps = {name: sliced / ms - 1 for name, ms, sliced in pairs if ms >= LARGE * total}
+            worst = max(gaps, key=lambda name: abs(gaps[name]))
+            agreeing = sum(abs(gap) <= AGREEMENT for gap in gaps.values())
+            cells = [model, variant, f"{named:.1%}", f"{share:.2f}", len(gaps), agreeing, f"{gaps[worst]:+.0%} {worst}"]
+            print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
