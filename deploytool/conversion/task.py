@@ -16,6 +16,7 @@ from deploytool.conversion.recipe import Metric, Recipe
 from deploytool.conversion.samples import stored_arrays
 from deploytool.conversion.user_code import import_named
 from deploytool.errors import InputError
+from deploytool.outputs import read_text
 
 
 class Task:
@@ -107,16 +108,16 @@ def _from_subfolders(path: Path, calibration: Path) -> np.ndarray:
 
 def _from_text(path: Path, calibration: Path) -> np.ndarray:
     """A number on each line, or `image,number`. A heading is allowed."""
+    text = read_text(path)
     try:
-        text = path.read_text(encoding="utf-8-sig")
         delimiter = next((mark for mark in "\t;" if mark in text), ",")
         rows = [[cell.strip() for cell in row] for row in csv.reader(io.StringIO(text), delimiter=delimiter)]
         rows = [cells for row in rows if (cells := [cell for cell in row if cell])]
         if rows and rows[0][-1][0].isalpha():
             del rows[0]
-        values = np.array([float(row[-1]) for row in rows])
+        values = np.asarray_chkfinite([float(row[-1]) for row in rows])
     except (ValueError, csv.Error) as error:
-        raise InputError(f"Cannot read labels from {path}. Save it as UTF-8 with a number on each line.") from error
+        raise InputError(f"Cannot read labels from {path}. Write one number on each line.") from error
     values = values if (values % 1).any() else values.astype(np.int64)
     if all(len(row) == 1 for row in rows):
         return values

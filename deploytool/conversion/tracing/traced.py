@@ -26,15 +26,18 @@ MAX_WEIGHT_BYTES = 2 * 10**9  # what a TensorFlow graph, and a flatbuffer, can h
 
 @dataclass
 class Traced:
-    function: Any  # a ConcreteFunction from the inputs to the outputs, both in order
     frozen: Frozen
+    run: Callable[[Sequence[np.ndarray]], list[np.ndarray]]  # in TensorFlow; inputs and outputs are in order
 
     @property
     def interface(self) -> Interface:
         return self.frozen.wiring.interface
 
-    def run(self, sample: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return [output.numpy() for output in self.function(*map(tf.constant, sample))]
+
+def _runnable(function: Any, frozen: Frozen) -> Traced:
+    """The function still reads the model's own variables, so its answers do not depend on the freezing."""
+    refuse_side_effects(frozen)
+    return Traced(frozen, lambda sample: [output.numpy() for output in function(*map(tf.constant, sample))])
 
 
 def _trace(call: Callable[..., list[Any]], ports: Sequence[Port]) -> Any:
@@ -61,12 +64,13 @@ def _freeze(function: Any, interface: Interface, learned: dict[str, tuple[float,
 
 
 def from_frozen(frozen: Frozen) -> Traced:
-    def call(*inputs: Any) -> list[Any]:
-        feeds = dict(zip(frozen.wiring.inputs, inputs, strict=True))
-        return list(tf.graph_util.import_graph_def(frozen.graph, feeds, frozen.wiring.outputs))
-
     refuse_side_effects(frozen)
-    return Traced(_trace(call, frozen.wiring.interface.inputs), frozen)
+    with tf.Graph().as_default() as graph:
+        tf.graph_util.import_graph_def(frozen.graph, name="")
+    config = tf.compat.v1.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    session, wiring = tf.compat.v1.Session(graph=graph, config=config), frozen.wiring
+    return Traced(frozen, lambda sample: session.run(wiring.outputs, dict(zip(wiring.inputs, sample, strict=True))))
 
 
 def from_signature(signature: Any, input_shape: str | None) -> Traced:
@@ -87,8 +91,7 @@ def from_signature(signature: Any, input_shape: str | None) -> Traced:
     outermost = {scopes[0] for name, _ in frozen.computing() if (scopes := scopes_of(name))}
     frozen.wiring.depth = int(len(outermost) == 1)  # one scope round everything is the model's own
     frozen.wiring.interface.layers = list(dict.fromkeys([*specs, *(layer for _, layer in frozen.computing())]))
-    refuse_side_effects(frozen)
-    return Traced(function, frozen)
+    return _runnable(function, frozen)
 
 
 def from_keras(model: Any, input_shape: str | None, autograph: bool = False) -> Traced:
@@ -119,8 +122,7 @@ def from_keras(model: Any, input_shape: str | None, autograph: bool = False) -> 
             "Check --input-shape, and that the layer uses only Keras or TensorFlow ops."
         ) from error
     frozen = _freeze(function, Interface(ports, names, list(scopes.layers)), scopes.learned)
-    refuse_side_effects(frozen)
-    return Traced(function, frozen)
+    return _runnable(function, frozen)
 
 
 def _declared_inputs(model: Any) -> tuple[Any, dict[str, tuple[Any, str]]]:
