@@ -60,6 +60,7 @@ def _of_cell(cell: Cell, panel: Panel) -> Iterator[Finding]:
         yield from _against_settings(cell, panel)
         yield from _hot_layer(cell)
         yield from _quantisation(cell)
+    yield from _row_sum(cell)
     yield from _steadiness(cell, panel)
 
 
@@ -181,3 +182,10 @@ def _steadiness(cell: Cell, panel: Panel) -> Iterator[Finding]:
     elif cell.unsteadiness:
         title = f"{cell.label} was unsteady: its blocks' means differ by {cell.unsteadiness:.0%}"
         yield Finding("check", "noise", cell.unsteadiness, title, "Stop other work on the device, or raise --runs.")
+
+
+def _row_sum(cell: Cell) -> Iterator[Finding]:
+    if cell.mean and cell.layers_ms > 0 and abs((ratio := cell.layers_ms / cell.mean) - 1) > 0.15:
+        title = f"The layers of {cell.label} add up to {ratio:.0%} of its total"
+        remedy = "Layers are timed in a pass of their own and never rescaled. Trust the total; read layers as shares."
+        yield Finding("info", "sum", abs(ratio - 1), title, remedy)

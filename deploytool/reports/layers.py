@@ -14,6 +14,7 @@ from deploytool.results.format import Layer, Run
 OUTSIDE = "outside the delegate"
 BADGES = {"exact": "", "group": "group", "none": "no layer"}
 _SCOPE = re.compile(r"^[^/]*/(?=.*/)|(/batchnorm)?/[^/]*$")
+_OP_NUMBER = re.compile(r"/op\d+(?=;|$)")  # ends the tensor names of the files that deploytool writes
 layer_ms = partial(units.fixed, decimals=3)
 
 
@@ -32,7 +33,7 @@ def _shortened(names: tuple[str, ...]) -> list[str]:
     """A tensor's name lists a path for each op fused into it: net/relu/Relu6;net/bn/batchnorm/add becomes relu, bn."""
     short = []
     for name in names:
-        fused = ";" in name and "/" in name and " " not in name
+        fused = (";" in name or _OP_NUMBER.search(name)) and "/" in name and " " not in name
         short += [_SCOPE.sub("", path) for path in name.split(";")] if fused else [name]
     return [name if len(name) <= 120 else f"{name[:40]}…{name[-79:]}" for name in dict.fromkeys(short)]
 
@@ -90,9 +91,15 @@ def _leading(cells: Sequence[Cell]) -> Sequence[Cell]:
     return [cell for cell in cells if cell.run.variant != "fake-quant"] or cells
 
 
+@lru_cache(maxsize=4096)
+def _identity(*names: str) -> tuple[str, ...]:
+    """Without op numbers, which all shift when a layer is inserted."""
+    return tuple(dict.fromkeys(_OP_NUMBER.sub("", name) for name in names))
+
+
 def _line_keys(cells: Sequence[Cell]) -> Callable[[tuple[str, ...]], object]:
     """Which line an exact row belongs on: rows that share a layer share a line, unless all cells have them alike."""
-    exact = [{tuple(row.names) for row in cell.run.layers if row.match == "exact"} for cell in _leading(cells)]
+    exact = [{_identity(*row.names) for row in cell.run.layers if row.match == "exact"} for cell in _leading(cells)]
     known = set().union(*exact)
     everywhere = known.intersection(*exact)
     parent: dict[str, str] = {}
@@ -130,7 +137,7 @@ def align(cells: Sequence[Cell]) -> list[Line]:
         anchor, seen = -1, Counter[object]()
         for row in cell.run.layers:
             if row.match == "exact" and row.names:
-                key = key_of(tuple(row.names))
+                key = key_of(_identity(*row.names))
             else:
                 seen[kind := (row.match, tuple(row.names or row.ops))] += 1
                 key = (kind, seen[kind])

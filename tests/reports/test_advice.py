@@ -105,6 +105,7 @@ def blocks(*means, **conditions):
         ([run(), run(ms=30, delegate="gpu")], "float, GPU is 3.0x slower than on the CPU"),
         ([run(), run(ms=9.9, threads=4)], "float, 4 threads gains under 5% on 1 thread"),
         ([run(blocks=blocks(10, throttled=True)), run("int8", 20)], "The device was throttled, so measure again"),
+        ([run(layers=[layer("a", 5)])], "add up to 50% of its total"),
         ([run(blocks=blocks(8, 10, 12))], "differ by 50%"),
         ([run("int8", delegate="gpu", device_error=0.2)], "less exact on the device"),
         (

@@ -191,6 +191,12 @@ def test_tensor_names_are_shortened(shown):
     assert "relu + bn + conv 10.000" in shown(Result(runs=[run(layers=[Layer(names, mean_ms=10)])]))
 
 
+def test_tensors_line_up_though_their_op_numbers_shift(shown):
+    before = run(layers=[layer("net/conv/op0;net/bn/op0", 6), layer("net/head/op1", 4)])
+    after = run("int8", layers=[layer("net/pad/op0", 2), layer("net/conv/op1;net/bn/op1", 5), layer("net/head/op2", 3)])
+    assert "conv + bn 6.000 60% 5.000 50% head 4.000 40% 3.000 30% pad —" in shown(Result(runs=[before, after]))
+
+
 def test_blocks_come_from_names():
     names = ["stem", "block_1_conv", "activation_7", "block_1_add", "block2a_conv", "head/dense", "dense_3"]
     cells = panels_of(Result(runs=[run(layers=[layer(f"base/{name}", 2**n) for n, name in enumerate(names)])]))[0].cells
