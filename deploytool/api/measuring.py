@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from deploytool.api.recipes import ConversionOptions
 from deploytool.config import Config
@@ -14,7 +14,7 @@ from deploytool.measure.station import Site, Station
 from deploytool.outputs import PathLike
 
 T = TypeVar("T")
-OneOrMore = T | Sequence[T] | None
+OneOrMore: TypeAlias = T | Sequence[T] | None
 
 
 class MeasuringOptions(ConversionOptions, total=False):
@@ -30,8 +30,8 @@ class MeasuringOptions(ConversionOptions, total=False):
     cool_down: float | None
 
 
-def listed(value: OneOrMore[T]) -> list[T]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple | range) else [value]  # type: ignore[list-item]
+def listed(value: object) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list | tuple | range) else [value]
 
 
 def split_options(options: MeasuringOptions, config: Config, **fields: Any) -> tuple[Plan, ConversionOptions]:

@@ -8,7 +8,7 @@ from deploytool.cli import options
 
 def command(
     models: Annotated[
-        list[str] | None, Argument(metavar="[MODEL]...", help="Files, folders or built-in names. Default: selection.")
+        list[str] | None, Argument(metavar="MODEL", help="Files, folders or built-in names. Default: selection.")
     ] = None,
     runs: Annotated[int | None, Option(metavar="N", help="Timed runs of each cell. Default: 50.")] = None,
     suite: Annotated[

@@ -37,5 +37,5 @@ def command(
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Judge whether a model got slower: pass, regressed or inconclusive."""
+    """Judge whether a model got slower, with an interval."""
     options.measure(deploytool.compare, **locals())

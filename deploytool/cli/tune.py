@@ -34,5 +34,5 @@ def command(
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Find the fastest file and settings for a device, within an error budget."""
+    """Find a device's fastest file within an error budget."""
     options.measure(deploytool.tune, **locals())

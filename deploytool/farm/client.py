@@ -80,6 +80,8 @@ def _connected(address: str, tls: PathLike | None) -> Iterator[Client]:
 
 
 def _names(client: Client) -> set[str]:
+    if client.scheduler is None:
+        return set()
     identity = client.sync(client.scheduler.identity, n_workers=-1, callback_timeout=ABSENCE_S)
     return {worker["name"] for worker in identity["workers"].values()}
 

@@ -49,5 +49,5 @@ def _error(outputs: bytes, model: schema.ModelT, answers: list[np.ndarray]) -> f
         if answer.dtype.kind == "f" and tensor.quantization is not None and tensor.quantization.scale is not None:
             values = (values - tensor.quantization.zeroPoint[0]) * tensor.quantization.scale[0]
         truth = answer.astype(float).ravel()
-        errors.append(np.linalg.norm(values - truth) / max(np.linalg.norm(truth), 1e-12))
+        errors.append(np.linalg.norm(values - truth) / max(float(np.linalg.norm(truth)), 1e-12))
     return float(np.max(errors))

@@ -22,6 +22,7 @@ from deploytool.reports.files import write_reports
 from deploytool.results import store
 from deploytool.results.format import Result
 from deploytool.results.provenance import provenance
+from deploytool.runners.runner import DELEGATES
 
 
 class Recorder:
@@ -66,9 +67,15 @@ class Recorder:
     def _save(self) -> None:
         models = {name: rank for rank, name in enumerate(dict.fromkeys(cell[0] for cell in self._outcomes))}
         devices = {name: rank for rank, name in enumerate(self._device_order)}
-        variants = {name: rank for rank, name in enumerate(VARIANTS)}
+        known = {name: rank for rank, name in enumerate((*VARIANTS, *DELEGATES))}
+
+        def place(cell: tuple[str, str, str, str | None, int | None, str | None]) -> tuple[object, ...]:
+            model, variant, device, delegate, threads, affinity = cell
+            settings = known.get(delegate or "", 0), threads or 0, affinity or ""
+            return models[model], devices.get(device, -1), known.get(variant, len(known)), variant, settings
+
         self.result.runs, self.result.comparisons = [], []
-        for cell in sorted(self._outcomes, key=lambda c: (models[c[0]], devices.get(c[2], -1), variants.get(c[1], 99))):
+        for cell in sorted(self._outcomes, key=place):
             runs, comparison = self._outcomes[cell]
             if comparison:
                 first = len(self.result.runs)

@@ -93,7 +93,8 @@ def _in_background(function: Callable[..., None], *arguments: object) -> Future[
 
     def run() -> None:
         try:
-            future.set_result(function(*arguments))
+            function(*arguments)
+            future.set_result(None)
         except Exception as error:
             future.set_exception(error)
 
