@@ -9,7 +9,7 @@ from deploytool.selection.builtin import SAMPLE
 
 BUILD_S = 1800
 _PRODUCTS = ("build", "Pods", "*.xcworkspace", "xcuserdata", "DerivedData", "Podfile.lock", "local.properties")
-_NOT_COPIED = shutil.ignore_patterns(*_PRODUCTS, ".build", ".swiftpm", ".gradle", ".idea", "test", "Tests")
+_NOT_COPIED = shutil.ignore_patterns(*_PRODUCTS, ".build", ".swiftpm", ".gradle", ".idea")
 
 
 def sources(name: str) -> Path:

@@ -14,17 +14,17 @@ from deploytool.results.format import Delegation
 from deploytool.runners.app_android import AndroidLauncher
 from deploytool.runners.app_ios import IosLauncher
 from deploytool.runners.app_job import AppMissing, Launcher, Outcome, Report, Task, pack
-from deploytool.runners.runner import Job, Settings, Timing, latency
+from deploytool.runners.runner import DELEGATE_NAMES, Job, Settings, Timing, latency
 
 _REPLACED = r"Replacing (?P<taken>\d+) out of (?P<nodes>\d+) node\(s\) with delegate \(\w*{}"
 # What the runtime logs when a delegate is applied. On iOS, it is silent on XNNPACK, and on a GPU that takes every op.
 _EVIDENCE = {
-    ("android", "cpu"): ("XNNPACK", _REPLACED.format("XNNPack")),
-    ("android", "gpu"): ("GPU", _REPLACED.format("Gpu")),
-    ("android", "nnapi"): ("NNAPI", _REPLACED.format("Nnapi")),
-    ("ios", "cpu"): ("XNNPACK", _REPLACED.format("XNNPack")),
-    ("ios", "gpu"): ("GPU", r"(?P<taken>\d+|No) operations will run on the GPU, and \D+(?P<left>\d+)"),
-    ("ios", "coreml"): ("Core ML", r"CoreML delegate: (?P<taken>\d+) nodes delegated out of (?P<nodes>\d+)"),
+    ("android", "cpu"): _REPLACED.format("XNNPack"),
+    ("android", "gpu"): _REPLACED.format("Gpu"),
+    ("android", "nnapi"): _REPLACED.format("Nnapi"),
+    ("ios", "cpu"): _REPLACED.format("XNNPack"),
+    ("ios", "gpu"): r"(?P<taken>\d+|No) operations will run on the GPU, and \D+(?P<left>\d+)",
+    ("ios", "coreml"): r"CoreML delegate: (?P<taken>\d+) nodes delegated out of (?P<nodes>\d+)",
 }
 
 
@@ -104,8 +104,7 @@ class AppRunner:
     def _delegation(self, delegate: str, log: str) -> Delegation | None:
         """A run that a delegate took no part in must not bear its name."""
         info = self._device.info
-        name, pattern = _EVIDENCE[info.kind, delegate]
-        found = re.search(pattern, log)
+        name, found = DELEGATE_NAMES[delegate], re.search(_EVIDENCE[info.kind, delegate], log)
         if not found and (delegate == "cpu" or (info.kind, delegate) == ("ios", "gpu")):
             return None
         counts = {key: int(text.replace("No", "0")) for key, text in found.groupdict().items()} if found else {}

@@ -7,7 +7,9 @@ import pytest
 from filelock import FileLock
 
 from deploytool.apps import android_plain
+from deploytool.hardware.ios import list_iphones
 from tests.apps import builds
+from tests.apps.phones import IPhoneTool
 from tests.phone.lab import lab  # noqa: F401
 from tests.support import require
 
@@ -16,6 +18,17 @@ from tests.support import require
 def no_personal_settings(monkeypatch):
     for name in ("ANDROID_HOME", "DEPLOYTOOL_APPLE_TEAM"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def iphone(tmp_path, monkeypatch):
+    """Attach an iPhone, and return its stand-in program and the device."""
+
+    def attach(program="xcrun", **state):
+        monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+        return IPhoneTool(tmp_path, program, **state), list_iphones()[0]
+
+    return attach
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from tests.apps import builds
 from tests.support import ROOT
 
 TESTS = ROOT / "android_app/app/src/test"
-ANDROIDS = {21: "5.0.2_r3-robolectric-r0-i7", 34: "14-robolectric-10818077-i7"}
+ANDROIDS = {21: "5.0.2_r3-robolectric-r0-i7", 35: "15-robolectric-12650502-i7"}
 
 
 def output(*command):
@@ -54,7 +54,8 @@ def test_the_classes_call_only_android_5s_public_api(android_app, tmp_path):
     signature = "net.sf.androidscents.signature:android-api-level-21:5.0.1_r2@signature"
     maven.fetch([signature, "org.codehaus.mojo:animal-sniffer:1.24"], tmp_path)
     checker = ("java", "-cp", f"{tmp_path}/*", builds.DESKTOP / "check/ApiCheck.java", "android-api-level-21.signature")
-    assert output(*checker, android_app / "build/app.jar") == ""
+    said = output(*checker, android_app / "build/app.jar", android_app / "build/desktop")
+    assert {Path(line.split(":")[0]).stem for line in said.splitlines()} == {"DetectMain"}  # which uses Java 11
 
 
 def test_the_native_libraries_import_only_what_android_5_has(android_app, tmp_path):
@@ -71,12 +72,12 @@ def test_the_native_libraries_import_only_what_android_5_has(android_app, tmp_pa
 
 def robolectric(folder, android_app):
     libraries = catalog()["libraries"]
-    maven.fetch([libraries["junit"], libraries["robolectric"]], folder / "libraries")
-    for level, version in ANDROIDS.items():
-        maven.fetch([f"org.robolectric:android-all-instrumented:{version}@jar"], folder / str(level))
+    for (level, version), name in zip(ANDROIDS.items(), ("junit", "robolectric"), strict=True):
+        # Two folders, as both Androids are one artifact, and both libraries have a junit.jar.
+        maven.fetch([f"org.robolectric:android-all-instrumented:{version}@jar", libraries[name]], folder / str(level))
         (folder / f"{level}/android-all-instrumented.jar").rename(folder / f"android-all-instrumented-{version}.jar")
-    android = folder / f"android-all-instrumented-{ANDROIDS[34]}.jar"
-    classpath = f"{android_app}/build/app.jar:{folder}/libraries/*:{android}"
+    android = folder / f"android-all-instrumented-{ANDROIDS[35]}.jar"
+    classpath = f"{android_app}/build/app.jar:{folder}/21/*:{folder}/35/*:{android}"
     run("javac", "-proc:none", "-cp", classpath, "-d", folder / "classes", *TESTS.rglob("*.java"))
     (folder / "classes/com/android/tools").mkdir(parents=True)
     (folder / "classes/com/android/tools/test_config.properties").write_text(

@@ -1,6 +1,5 @@
 """One runner, against each way of reaching an app."""
 
-import os
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -14,23 +13,12 @@ from deploytool.config import Config
 from deploytool.errors import DeviceError, InputError, TransientError
 from deploytool.hardware.discovery import find_devices
 from deploytool.hardware.host import HostDevice
-from deploytool.hardware.ios import list_iphones
 from deploytool.runners.app import AppRunner
 from deploytool.runners.runner import Job, Settings
-from tests.apps.phones import IPhoneTool, android_phone
+from tests.apps.phones import android_phone
 from tests.phone.lab import MODELS
 
 TWO_IO, INT8 = MODELS / "two_io_float.tflite", MODELS / "swish_se_int8.tflite"
-
-
-@pytest.fixture
-def iphone(tmp_path, monkeypatch):
-    def attach(program="xcrun", **state):
-        monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
-        tool = IPhoneTool(tmp_path, program, **state)
-        return tool, list_iphones()[0]
-
-    return attach
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import java.util.Set;
 import org.codehaus.mojo.animal_sniffer.SignatureChecker;
 import org.codehaus.mojo.animal_sniffer.logging.PrintWriterLogger;
 
-/** ApiCheck SIGNATURE JAR: prints each reference to something that the platform lacks. */
+/** ApiCheck SIGNATURE JAR FOLDER: prints each reference to something that the platform lacks. */
 public final class ApiCheck {
   public static void main(String[] arguments) throws Exception {
     // The jar's own packages, and AWT, which JNA touches only on desktops.
@@ -15,6 +15,6 @@ public final class ApiCheck {
     SignatureChecker checker =
         new SignatureChecker(new FileInputStream(arguments[0]), ignored, new PrintWriterLogger(System.out));
     checker.setSourcePath(List.of());
-    checker.process(new File(arguments[1]));
+    checker.process(new File[] {new File(arguments[1]), new File(arguments[2])});
   }
 }

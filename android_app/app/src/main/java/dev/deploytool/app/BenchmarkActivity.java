@@ -34,7 +34,10 @@ public final class BenchmarkActivity extends Activity {
   protected void onCreate(Bundle state) {
     super.onCreate(state);
     String job = getIntent().getStringExtra("job");
-    if (job == null) {
+    // On every Android version, this app can write to its media folder and adb can read it.
+    File[] outboxes = getExternalMediaDirs();
+    if (job == null || outboxes.length == 0 || outboxes[0] == null) {
+      Log.e("deploytool", "There is no job, or no storage for its report");
       finish();
       return;
     }
@@ -45,8 +48,7 @@ public final class BenchmarkActivity extends Activity {
     notice.setText(R.string.measuring);
     setContentView(notice);
     log = new File(getCacheDir(), "runtime.log");
-    // On every Android version, this app can write to its media folder and adb can read it.
-    benchmark = new Benchmark(new File(job), getExternalMediaDirs()[0], log);
+    benchmark = new Benchmark(new File(job), outboxes[0], log);
   }
 
   @Override

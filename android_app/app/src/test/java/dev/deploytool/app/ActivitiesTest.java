@@ -1,13 +1,12 @@
 package dev.deploytool.app;
 
-import static android.os.Looper.getMainLooper;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
 import static org.junit.Assert.assertNotNull;
 import static org.junit.Assert.assertNull;
 import static org.junit.Assert.assertTrue;
 import static org.junit.Assume.assumeTrue;
-import static org.robolectric.Shadows.shadowOf;
+import static org.robolectric.shadows.ShadowLooper.shadowMainLooper;
 
 import android.content.ComponentName;
 import android.content.Context;
@@ -38,6 +37,9 @@ import org.robolectric.RobolectricTestRunner;
 import org.robolectric.RuntimeEnvironment;
 import org.robolectric.android.controller.ActivityController;
 import org.robolectric.annotation.Config;
+import org.robolectric.shadow.api.Shadow;
+import org.robolectric.shadows.ShadowEnvironment;
+import org.robolectric.shadows.ShadowPowerManager;
 
 /** Needs a runtime that loads on this computer, which `pytest tests/apps` provides. */
 @RunWith(RobolectricTestRunner.class)
@@ -59,7 +61,7 @@ public class ActivitiesTest {
 
   private void settle() throws Exception {
     activity.worker.submit(() -> {}).get();
-    shadowOf(getMainLooper()).idle();
+    shadowMainLooper().idle();
   }
 
   private String label(int id) {
@@ -70,7 +72,7 @@ public class ActivitiesTest {
     View screen = activity.getWindow().getDecorView();
     Bitmap picture = Bitmap.createBitmap(screen.getWidth(), screen.getHeight(), Bitmap.Config.ARGB_8888);
     screen.draw(new Canvas(picture));
-    shadowOf(getMainLooper()).idle();
+    shadowMainLooper().idle();
     return picture;
   }
 
@@ -91,7 +93,7 @@ public class ActivitiesTest {
     SelectionView view = activity.findViewById(R.id.screenshot);
     assertNotNull(label(R.id.status), view.selection());
     view.onDraw(new Canvas());
-    shadowOf(getMainLooper()).idle();
+    shadowMainLooper().idle();
     assertTrue(label(R.id.times), label(R.id.times).matches("(?s)Load .* Network \\d.* Draw \\d.*"));
     save(draw(), new File(System.getProperty("pictures"), "found-" + Build.VERSION.SDK_INT + ".png"));
 
@@ -117,7 +119,7 @@ public class ActivitiesTest {
   }
 
   @Test
-  @Config(sdk = 34)
+  @Config(sdk = 35)
   public void saysWhyAFileIsRefused() throws Exception {
     receive(Files.write(folder.newFile("notes.png").toPath(), new byte[] {1, 2, 3}).toFile());
     assertTrue(label(R.id.status), label(R.id.status).contains("not an image"));
@@ -132,6 +134,7 @@ public class ActivitiesTest {
   }
 
   private ActivityController<BenchmarkActivity> startBenchmark(String name, int runs) throws IOException {
+    ShadowEnvironment.addExternalDir("sdcard");
     File model = new File(System.getProperty("model"));
     Files.copy(model.toPath(), new File(folder.getRoot(), "data").toPath());
     File job = folder.newFile(name + ".job");
@@ -141,7 +144,7 @@ public class ActivitiesTest {
             + " warmup: " + runs + ", runs: 3, outputs: false}]}");
     ActivityController<BenchmarkActivity> controller =
         Robolectric.buildActivity(BenchmarkActivity.class, new Intent().putExtra("job", job.getPath())).setup();
-    shadowOf(getMainLooper()).idleFor(Duration.ofSeconds(1));
+    shadowMainLooper().idleFor(Duration.ofSeconds(1));
     return controller;
   }
 
@@ -156,7 +159,7 @@ public class ActivitiesTest {
   @Test
   public void benchmarksUnattended() throws Exception {
     if (Build.VERSION.SDK_INT >= 29) {
-      shadowOf(context.getSystemService(PowerManager.class)).setCurrentThermalStatus(2);
+      Shadow.<ShadowPowerManager>extract(context.getSystemService(PowerManager.class)).setCurrentThermalStatus(2);
     }
     startBenchmark("whole", 1);
     JSONObject report = awaitReport("whole");

@@ -106,7 +106,7 @@ public class SelectionViewTest {
   }
 
   @Test
-  @Config(sdk = 34)
+  @Config(sdk = 35)
   public void pinchingZooms() {
     touch(ACTION_DOWN, 360, 300);
     touch(ACTION_POINTER_DOWN | 1 << ACTION_POINTER_INDEX_SHIFT, 360, 300, 360, 700);
