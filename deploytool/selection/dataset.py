@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from deploytool.errors import InputError
-from deploytool.outputs import PathLike
+from deploytool.outputs import PathLike, read_text
 from deploytool.selection.description import CELL
 from deploytool.selection.images import read_screenshot
 
@@ -46,11 +46,21 @@ class Sample(msgspec.Struct, frozen=True):
         share = zlib.crc32(self.id.rpartition("/")[0].encode()) % 100
         return "test" if share < 18 else "validation" if share < 26 else "train"
 
+    @property
+    def mask_path(self) -> Path:
+        return self.path.with_suffix(".mask.png")
+
+    def pair(self) -> tuple[np.ndarray, np.ndarray]:
+        screenshot, mask = self.screenshot(), self.mask()
+        if screenshot.shape[:2] != mask.shape:
+            raise InputError(f"{self.mask_path} is not the size of its screenshot. Mend it, or exclude {self.id}.")
+        return screenshot, mask
+
     def screenshot(self) -> np.ndarray:
         return read_screenshot(self.path)
 
     def mask(self) -> np.ndarray:
-        return read_screenshot(self.path.with_suffix(".mask.png"), mode="L") > 127
+        return read_screenshot(self.mask_path, mode="L") > 127
 
 
 def coverage(mask: np.ndarray, side: int) -> np.ndarray:
@@ -92,11 +102,7 @@ def read_document(folder: Path) -> list[Sample]:
 
 def read_ids(path: Path) -> list[str]:
     """One sample per line. A '#' starts a comment."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8. Save it again as UTF-8.") from error
-    return [name for line in lines if (name := line.partition("#")[0].strip())]
+    return [name for line in read_text(path).splitlines() if (name := line.partition("#")[0].strip())]
 
 
 def load_samples(

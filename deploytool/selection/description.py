@@ -5,6 +5,7 @@ import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 CELL = 8
 Width = Annotated[int, Meta(ge=1, le=1024)]
@@ -76,6 +77,11 @@ class Design(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     activation: Literal["leaky", "relu", "relu6", "crelu"] = "leaky"
     norm: Literal["none", "batch", "moving"] = "none"  # "batch" uses the batch's statistics at inference too
     by_rows: bool = False  # reduce whole rows at a time: the same values, several times sooner
+
+    @property
+    def folded(self) -> "Design":
+        """As it is stored after training, with moving averages folded into the convolutions."""
+        return replace(self, norm="none") if self.norm == "moving" else self
 
     @property
     def alignment(self) -> int:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from deploytool.errors import InputError
+from deploytool.outputs import read_text
 from deploytool.selection.description import (
     Conv,
     Dense,
@@ -132,6 +133,6 @@ def find_design(name: str) -> Design:
     if not Path(name).is_file():
         raise InputError(f"No design is called {name!r}. Name a JSON file, or one of: {', '.join(DESIGNS)}.")
     try:
-        return msgspec.json.decode(Path(name).read_text(encoding="utf-8-sig"), type=Design)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{name} is not a design in UTF-8 JSON: {error}.") from error
+        return msgspec.json.decode(read_text(Path(name)), type=Design)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{name} is not a design in JSON: {error}.") from error

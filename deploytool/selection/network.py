@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -107,7 +106,8 @@ def _logits(features: Tensor, design: d.Design, seed: int) -> Tensor:
         raise InputError(f"The design's steps do not fit together: {error}") from error
     if builder.scale != d.CELL:
         raise InputError(f"The design ends at 1/{builder.scale} scale. Add or remove strides to end at 1/{d.CELL}.")
-    return keras.layers.Conv2D(1, 1, kernel_initializer=builder.initializer(), name="logit")(x)
+    rare = keras.initializers.Constant(-2.0)
+    return keras.layers.Conv2D(1, 1, kernel_initializer=builder.initializer(), bias_initializer=rare, name="logit")(x)
 
 
 def body(design: d.Design, seed: int = 0) -> keras.Model:
@@ -130,4 +130,4 @@ def network(design: d.Design, weights: Sequence[np.ndarray] | None = None) -> ke
 
 def builtin(design: str, weights: str | None) -> keras.Model:
     """The factory behind the built-in model names."""
-    return network(find_design(design), None if weights is None else list(np.load(Path(weights)).values()))
+    return network(find_design(design).folded, None if weights is None else list(np.load(weights).values()))

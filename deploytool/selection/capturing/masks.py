@@ -32,7 +32,7 @@ def _bounds(mask: np.ndarray, margin: int = 0) -> Box:
     ]
 
 
-def _closed(mask: np.ndarray, size: int) -> np.ndarray:
+def _closed(mask: np.ndarray, size: int | tuple[int, int]) -> np.ndarray:
     return ndimage.minimum_filter(ndimage.maximum_filter(mask, size), size)
 
 
@@ -40,7 +40,7 @@ def _solid(changed: np.ndarray, before: np.ndarray) -> np.ndarray:
     """Close the holes that glyphs leave, but no gap that shows the paper; then drop carets and lone glyphs."""
     colours, counts = np.unique(before[changed][::7], return_counts=True)
     paper = np.isin(before, colours[counts > 0.2 * counts.sum()])
-    filled = changed | (_closed(changed, STROKE) & ~paper)
+    filled = _closed(changed | (_closed(changed, STROKE) & ~paper), (1, 3))  # editors rule indents in paper colour
     return ndimage.maximum_filter(ndimage.minimum_filter(filled, (7, 3)), (7, 3))
 
 
@@ -71,6 +71,8 @@ def selection_mask(
         rows = drag[0]
         if any(piece[0].stop < rows.start - 24 or piece[0].start > rows.stop + 24 for piece in pieces):
             raise Rejected("changes lie far from the dragged rows")
+        if len(pieces) > 1 and all(side.start == side.stop for side in drag):
+            raise Rejected("a double click lit more than its word, such as a pair of brackets")
         if mask[[0, -1]].any() or mask[:, [0, -1]].any():
             raise Rejected("the selection leaves the document area")
     return mask

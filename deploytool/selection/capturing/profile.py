@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from deploytool.errors import InputError
+from deploytool.outputs import read_text
 
 PROGRAMS = Path(__file__).with_name("programs")
 DEFAULT_PROGRAMS = ("chromium", "writer", "calc", "claws-mail", "geany")
@@ -32,9 +33,9 @@ def load_profile(name: str) -> Profile:
     if not path.is_file():
         raise InputError(f"No program is called {name!r}. Name a profile (.toml), or one of: {', '.join(known)}.")
     try:
-        profile = msgspec.convert({"name": path.stem} | tomllib.loads(path.read_text(encoding="utf-8-sig")), Profile)
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise InputError(f"{path} is not a program profile in UTF-8 TOML: {error}.") from error
+        profile = msgspec.convert({"name": path.stem} | tomllib.loads(read_text(path)), Profile)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise InputError(f"{path} is not a program profile in TOML: {error}.") from error
     for file in map(Path, profile.files):
         if file.is_absolute() or ".." in file.parts:
             raise InputError(f"{path}: the file {file} lies outside the private home folder. Use a relative path.")

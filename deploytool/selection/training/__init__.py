@@ -1,0 +1,1 @@
+"""Train a design on a data set, with any Keras backend."""

@@ -1,0 +1,81 @@
+"""Random crops for training, and whole screens for scoring. A batch depends on the seed and its step alone."""
+
+import math
+from collections.abc import Iterator
+
+import keras
+import numpy as np
+
+from deploytool.selection.description import CELL
+from deploytool.selection.training.settings import Settings
+from deploytool.selection.training.store import GRAIN, Store
+
+AIMED_SHARE = 0.8  # of crops are placed on the selection
+DRAWN_SHARE = 0.6
+Batch = tuple[tuple[np.ndarray, np.ndarray], np.ndarray]
+
+
+def _labels(selected: np.ndarray) -> np.ndarray:
+    rows = selected[:, ::2] + selected[:, 1::2]
+    return (rows[:, :, ::2] + rows[:, :, 1::2] >= CELL * CELL // 2).astype(np.uint8)
+
+
+def _gather(places: list[tuple[Store, int, int, int]], height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Features and labels of each (store, index, top, left). Past a screen's edge lies black."""
+    side, channels = places[0][0].side, places[0][0].features[0].shape[2]
+    features = np.zeros((len(places), -(-height // side), -(-width // side), channels), np.uint8)
+    selected = np.zeros((len(places), height // GRAIN, width // GRAIN), np.uint8)
+    for n, (store, index, top, left) in enumerate(places):
+        for target, source, unit in (features[n], store.features, side), (selected[n], store.selected, GRAIN):
+            part = source[index][top // unit :, left // unit :][: len(target), : target.shape[1]]
+            target[: len(part), : part.shape[1]] = part
+    return features, _labels(selected)
+
+
+def _recolouring(random: np.random.Generator) -> np.ndarray:
+    """A 3 x 3 matrix over a row of offsets. No entry is negative, so minima stay minima."""
+    matrix, offsets = np.eye(3), np.zeros(3)
+    if random.random() < 0.15:
+        matrix = matrix[random.permutation(3)]
+    if random.random() < 0.35:
+        grey = random.uniform(0, 0.5)
+        gains = random.uniform(0.8, 1) * random.uniform(0.92, 1, 3)
+        matrix, offsets = ((1 - grey) * matrix + grey / 3) * gains, 255 * (1 - gains) * random.random()
+    return np.vstack([matrix, offsets])
+
+
+class Crops(keras.utils.PyDataset):
+    def __init__(self, captured: Store, drawn: Store, settings: Settings, steps: range) -> None:
+        super().__init__(workers=3, max_queue_size=12)
+        self.captured, self.drawn, self.settings, self.steps = captured, drawn, settings, steps
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, index: int) -> Batch:
+        settings = self.settings
+        random = np.random.default_rng((settings.seed, self.steps[index]))
+        places = [self._place(*draws) for draws in random.random((settings.batch, 5)).tolist()]
+        features, labels = _gather(places, *settings.crop)
+        colours = [_recolouring(random) if settings.recipe == "tuned" else np.eye(4, 3) for _ in places]
+        return (features, np.array(colours, np.float32)), labels
+
+    def _place(self, source: float, pick: float, aim: float, *shifts: float) -> tuple[Store, int, int, int]:
+        store = self.drawn if len(self.drawn) and source < DRAWN_SHARE else self.captured
+        index, step = int(pick * len(store)), math.lcm(store.side, GRAIN)
+        corner = []
+        for crop, size, middle, shift in zip(
+            self.settings.crop, store.selected[index].shape, store.middles[index], shifts, strict=True
+        ):
+            low, high = 0, max(size * GRAIN - crop, 0) + CELL + GRAIN
+            if middle >= 0 and aim < AIMED_SHARE:
+                low, high = (min(max(middle * GRAIN - crop * part // 4, 0), high) for part in (3, 1))
+            corner.append(int(low + shift * (high - low)) // step * step)
+        return store, index, corner[0], corner[1]
+
+
+def whole_screens(store: Store, batch: int = 4) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Features and labels, all padded to one shape so that the backend compiles once. The last batch is padded too."""
+    height, width = (-(-max(sides) // 2) * CELL for sides in zip(*(s.shape for s in store.selected), strict=True))
+    for start in range(0, len(store), batch):
+        yield _gather([(store, min(n, len(store) - 1), 0, 0) for n in range(start, start + batch)], height, width)

@@ -1,0 +1,155 @@
+"""The steps of training, with a checkpoint after each round."""
+
+import io
+import math
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import keras
+import msgspec
+import numpy as np
+from keras import ops
+
+from deploytool.errors import InputError
+from deploytool.outputs import write_atomic
+from deploytool.progress import say
+from deploytool.selection import scores
+from deploytool.selection.dataset import Sample
+from deploytool.selection.layers import Tensor
+from deploytool.selection.network import body, network
+from deploytool.selection.training.batches import Crops, whole_screens
+from deploytool.selection.training.objective import compile_for
+from deploytool.selection.training.quantizing import folded_weights, with_rounding
+from deploytool.selection.training.settings import MODEL, RECORD, WEIGHTS, Round, Training
+from deploytool.selection.training.store import Store
+
+ROUNDS = 10
+SHORTEST_ROUND = 250
+
+if keras.backend.backend() == "tensorflow":
+    import tensorflow as tf
+
+    # Its fusion of convolution, sum and LeakyReLU computes other values than Keras and TFLite do.
+    tf.config.optimizer.set_experimental_options({"remapping": False})
+
+
+class _Recolour(keras.layers.Layer):
+    """Apply each image's colour matrix where the network runs, which keeps the input pipeline to copying bytes."""
+
+    def compute_output_spec(self, features: Tensor, colours: Tensor) -> Tensor:
+        return keras.KerasTensor(features.shape)
+
+    def call(self, features: Tensor, colours: Tensor) -> Tensor:
+        pixels = ops.reshape(ops.cast(features, "float32"), (ops.shape(features)[0], -1, 3))
+        mixed = sum(pixels[..., n : n + 1] * colours[:, n : n + 1] for n in range(3)) + colours[:, 3:]
+        return ops.reshape(mixed, ops.shape(features))
+
+
+def _tallies(model: keras.Model, store: Store) -> dict[str, np.ndarray]:
+    """By program."""
+    tallies: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, scores.BINS), int))
+    screens = iter(zip(store.screens, store.selected, strict=True))
+    for features, labels in whole_screens(store) if len(store) else ():
+        logits = model.predict_on_batch(features.astype(np.float32))
+        for found, truth, (sample, selected) in zip(logits, labels, screens, strict=False):
+            assert isinstance(sample, Sample)
+            cells = np.s_[: -(-len(selected) // 2), : -(-selected.shape[1] // 2)]
+            tallies[sample.program] += scores.tally(found[..., 0][cells], truth[cells])
+    return tallies
+
+
+def _pooled(tallies: dict[str, np.ndarray]) -> scores.Scores:
+    return scores.score(sum(tallies.values(), np.zeros((2, scores.BINS), int)))
+
+
+def _save_arrays(path: Path, arrays: list[np.ndarray]) -> None:
+    buffer = io.BytesIO()
+    np.savez(buffer, *arrays)
+    write_atomic(path, buffer.getvalue())
+
+
+def _load_arrays(path: Path) -> list[np.ndarray]:
+    with np.load(path) as file:
+        return list(file.values())
+
+
+class Loop:
+    def __init__(self, record: Training, folder: Path, stores: dict[str, Store]) -> None:
+        self.record, self.settings, self.folder, self.stores = record, record.settings, folder, stores
+
+    @property
+    def step(self) -> int:
+        return self.record.curve[-1].step if self.record.curve else 0
+
+    def run(self) -> None:
+        settings, design = self.settings, self.settings.design
+        model = body(design.folded if settings.init else design, settings.seed)
+        if settings.init:
+            try:
+                model.set_weights(_load_arrays(Path(settings.init)))
+            except (ValueError, TypeError) as error:
+                raise InputError(f"{settings.init} is not the {WEIGHTS} of this design. Name its own.") from error
+        before_rounding = self.folder / "checkpoint-float.npz"
+        if self.step <= settings.steps:
+            self._phase(model, range(settings.steps), quantizing=False)
+            _save_arrays(before_rounding, folded_weights(model))
+        if design.norm == "moving" or self.step > settings.steps:
+            model = body(design.folded)
+            model.set_weights(_load_arrays(before_rounding))
+        if settings.quantize_steps:
+            samples = self._crops(range(8))
+            rounding = with_rounding(model, (samples[n][0][0] for n in range(len(samples))))
+            self._phase(rounding, range(settings.steps, settings.steps + settings.quantize_steps), quantizing=True)
+        self._finish(model)
+
+    def _crops(self, steps: range) -> Crops:
+        return Crops(self.stores["train"], self.stores["drawn"], self.settings, steps)
+
+    def _phase(self, model: keras.Model, steps: range, quantizing: bool) -> None:
+        inputs = [keras.Input(model.input.shape[1:], dtype="uint8"), keras.Input((4, 3))]
+        trainer = keras.Model(tuple(inputs), model(_Recolour()(*inputs)))
+        compile_for(trainer, self.settings, quantizing)
+        state = [*trainer.variables, *trainer.optimizer.variables]
+        if self.step > steps.start:
+            for variable, value in zip(state, _load_arrays(self._checkpoint()), strict=True):
+                variable.assign(value)
+        length = max(-(-len(steps) // ROUNDS), SHORTEST_ROUND)
+        for start in range(self.step, steps.stop, length):
+            began, stop, previous = time.monotonic(), min(start + length, steps.stop), self._checkpoint()
+            loss = trainer.fit(self._crops(range(start, stop)), shuffle=False, verbose=0).history["loss"][0]
+            if not math.isfinite(loss):
+                raise InputError(f"Training diverged before step {stop}. Lower --rate.")
+            seconds = time.monotonic() - began
+            f = _pooled(_tallies(model, self.stores["validation"])).best_f
+            self.record.curve.append(Round(stop, loss, f, seconds))
+            _save_arrays(self._checkpoint(), [variable.numpy() for variable in state])
+            self._save_record()
+            previous.unlink(missing_ok=True)
+            best = "" if f is None else f", best validation F {f:.4f}"
+            say(f"Step {stop} of {steps.stop}: loss {loss:.4f}{best}, {(stop - start) / seconds:.1f} steps/s")
+
+    def _checkpoint(self) -> Path:
+        return self.folder / f"checkpoint-{self.step}.npz"
+
+    def _save_record(self) -> None:
+        write_atomic(self.folder / RECORD, msgspec.json.format(msgspec.json.encode(self.record)))
+
+    def _finish(self, model: keras.Model) -> None:
+        """Move the best threshold, for the mean over programs, to 0.5; then score the held-out documents."""
+        record = self.record
+        curves = [scores.f_by_threshold(t) for t in _tallies(model, self.stores["validation"]).values() if t[1].any()]
+        if curves:  # smoothed, because the top of the curve is flat and its highest point is chance
+            smooth = np.convolve(np.mean(curves, 0), np.hanning(33), "same")
+            record.bias_shift = -float(scores.LOGITS[smooth.argmax()])
+            bias = model.get_layer("logit").bias
+            bias.assign(bias + record.bias_shift)
+        tallies = _tallies(model, self.stores["test"])
+        record.test = _pooled(tallies) if tallies else None
+        record.test_by_program = {program: scores.score(tally) for program, tally in tallies.items()}
+        record.weights, record.finished = model.count_params(), True
+        _save_arrays(self.folder / WEIGHTS, model.get_weights())
+        network(self.settings.design.folded, model.get_weights()).save(self.folder / MODEL)
+        self._save_record()
+        for checkpoint in self._checkpoint(), self.folder / "checkpoint-float.npz":
+            checkpoint.unlink(missing_ok=True)

@@ -1,0 +1,51 @@
+"""The losses and optimisers of the two recipes."""
+
+import math
+
+import keras
+from keras import ops
+
+from deploytool.selection.layers import Tensor
+from deploytool.selection.training.settings import Settings
+
+SELECTED_WEIGHT = 0.3
+CLIP = -math.log(1e-8)
+
+
+def _log_loss(labels: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Keras has dropped the logits' last axis. They may reach past the labels, into padding."""
+    labels = ops.cast(labels, "float32")
+    _, rows, columns = ops.shape(labels)
+    return labels, ops.softplus(logits[:, :rows, :columns] * (1 - 2 * labels))
+
+
+def weighted_loss(labels: Tensor, logits: Tensor) -> Tensor:
+    """The study's: in each image the selection weighs 0.3 and the rest 0.7. A class that is alone weighs 1."""
+    labels, losses = _log_loss(labels, logits)
+    losses = losses + ops.stop_gradient(ops.minimum(losses, CLIP) - losses)  # clipped, yet still pushed back
+    total = weights = 0.0
+    for members, weight in (labels, SELECTED_WEIGHT), (1 - labels, 1 - SELECTED_WEIGHT):
+        count = ops.sum(members, (1, 2))
+        total += weight * ops.sum(losses * members, (1, 2)) / ops.maximum(count, 1)
+        weights += weight * ops.minimum(count, 1)
+    return total / weights
+
+
+def even_loss(labels: Tensor, logits: Tensor) -> Tensor:
+    """Misses and false alarms weigh the same, which keeps edges sharp; images with small selections weigh more."""
+    labels, losses = _log_loss(labels, logits)
+    return ops.sum(losses, (1, 2)) / ops.sqrt(ops.sum(labels, (1, 2)) + 30) / 30
+
+
+def compile_for(model: keras.Model, settings: Settings, quantizing: bool) -> None:
+    schedules = keras.optimizers.schedules
+    if settings.recipe == "study" and not quantizing:
+        optimizer = keras.optimizers.Adam(schedules.InverseTimeDecay(settings.rate, 1, 0.005), beta_1=0.9)
+    else:
+        steps, peak = (settings.quantize_steps, settings.rate / 40) if quantizing else (settings.steps, settings.rate)
+        warmup = min(steps // 20 + 1, 300)
+        rate = schedules.CosineDecay(peak / 50, max(steps - warmup, 1), 0.005, warmup_target=peak, warmup_steps=warmup)
+        optimizer = keras.optimizers.AdamW(rate, weight_decay=0.03, beta_2=0.99, global_clipnorm=1.0)
+        optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
+    model.compile(optimizer, weighted_loss if settings.recipe == "study" else even_loss)
+    optimizer.build(model.trainable_variables)

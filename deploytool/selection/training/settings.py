@@ -1,0 +1,47 @@
+"""What decides a training run, and what it leaves in training.json. Imports nothing heavy."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from deploytool.selection.description import CELL, Design
+from deploytool.selection.scores import Scores
+
+FORMAT = 1
+RECORD, MODEL, WEIGHTS = "training.json", "model.keras", "weights.npz"
+Count = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(ge=1)]
+Side = Annotated[int, Meta(ge=CELL, le=4096, multiple_of=CELL)]
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    design: Design
+    recipe: Literal["study", "tuned"]
+    steps: Count
+    quantize_steps: Count
+    batch: Positive
+    crop: tuple[Side, Side]  # height, width
+    rate: Annotated[float, Meta(gt=0, le=1)]
+    drawn: Count
+    screens: Positive | None
+    programs: tuple[str, ...]
+    init: str | None
+    seed: Count
+
+
+class Round(Struct):
+    step: int
+    loss: float
+    validation_f: float | None
+    seconds: float
+
+
+class Training(Struct):
+    format: int
+    settings: Settings
+    curve: list[Round]
+    finished: bool = False
+    weights: int | None = None  # how many
+    bias_shift: float | None = None
+    test: Scores | None = None  # cells of all held-out documents together
+    test_by_program: dict[str, Scores] = {}
