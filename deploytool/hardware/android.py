@@ -20,7 +20,7 @@ from deploytool.results.format import Conditions
 HOME = "/data/local/tmp/deploytool"
 WORK = f"{HOME}/work"  # emptied whenever the lock changes hands
 RUNNING = f"{HOME}/running"  # a caller writes a process id here, and the next holder of the lock ends that process
-_LONGEST_COMMAND = 700  # adb before Android 7 takes 1,024 bytes in all
+_LONGEST_COMMAND = 3500  # adbd before Android 7 takes 4,096 bytes in all
 _LARGEST_OUTPUT = 64 * 2**20
 _HEARTBEAT = "\x1e"
 
@@ -83,7 +83,8 @@ class AndroidDevice:
             except BaseException as error:
                 self._hang_up()  # ends whatever still runs on the phone
                 if isinstance(error, Refused):
-                    raise Refused(f"{self} refused {doing}: {error}.") from error
+                    remedy = " Free some storage on it." if "No space" in str(error) else ""
+                    raise Refused(f"{self} refused {doing}: {error}.{remedy}") from error
                 if isinstance(error, OSError):
                     reason = "no answer" if isinstance(error, TimeoutError) else error.strerror or error
                     raise TransientError(f"Lost {self} during {doing}: {reason}. Check its cable and power.") from error

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import threading
 from collections.abc import Mapping
 
 from deploytool.outputs import cache_dir, write_atomic
@@ -18,6 +19,7 @@ _OWN_NAMES = (
 )
 _CHIPS = ("ro.soc.model", "ro.chipname", "ro.hardware.chipname", "ro.board.platform")
 _PLACEHOLDER_SERIALS = ("", "unknown", "0123456789abcdef")
+_one_lookup = threading.Lock()  # or each of many phones loads the database at once
 
 
 def parse_properties(text: str) -> dict[str, str]:
@@ -37,16 +39,19 @@ def abis(properties: Mapping[str, str]) -> list[str]:
 def marketing_name(model_code: str) -> str:
     """Galaxy S6 for SM-G920F. The look-up takes a second, so answers are kept."""
     kept = cache_dir("phone-names") / hashlib.sha256(model_code.encode()).hexdigest()[:32]
-    if not kept.exists():
-        from device_detector import DeviceDetector
-
-        agent = f"Mozilla/5.0 (Linux; Android 10; {model_code} Build/A) AppleWebKit/537.36 Chrome/99.0 Mobile Safari"
-        found = DeviceDetector(agent, skip_bot_detection=True).parse()
-        name = found.device_model()
-        if re.match(r"\d|Phone\b", name):  # "6" is no name without "OnePlus"
-            name = f"{found.device_brand()} {name}"
-        write_atomic(kept, name or model_code)
+    with _one_lookup:
+        if not kept.exists():
+            write_atomic(kept, _look_up(model_code) or model_code)
     return kept.read_text(encoding="utf-8")
+
+
+def _look_up(model_code: str) -> str:
+    from device_detector import DeviceDetector
+
+    agent = f"Mozilla/5.0 (Linux; Android 10; {model_code} Build/A) AppleWebKit/537.36 Chrome/99.0 Mobile Safari"
+    found = DeviceDetector(agent, skip_bot_detection=True).parse()
+    name = found.device_model()
+    return f"{found.device_brand()} {name}" if re.match(r"\d|Phone\b", name) else name  # "6" needs its "OnePlus"
 
 
 def identify(properties: Mapping[str, str], address: str) -> DeviceInfo:

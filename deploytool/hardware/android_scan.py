@@ -55,11 +55,8 @@ def _server_listing(server: Server, addresses: list[str], *, may_start: bool) ->
     fresh = not server.running()
     if fresh and not ((may_start or server.chosen) and server.start()) and not server.chosen:
         return None
+    new = [address for address in addresses if server.attach(address)]
     listing = server.listing()
-    new = [address for address in addresses if all(listed.serial != address for listed in listing)]
-    for address in new:
-        server.ask(f"host:connect:{address}")
-        listing = server.listing()
     # On a server that has run for a while, "offline" is a lasting state.
     settling, deadline = _SETTLING if fresh or new else _SETTLING - {"offline"}, time.monotonic() + _SETTLE_S
     while any(listed.state in settling for listed in listing) and time.monotonic() < deadline:

@@ -3,8 +3,11 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import usb1
+from adb_shell.transport.tcp_transport import TcpTransport
 
 import deploytool
 from deploytool import DeviceError, InputError
@@ -13,7 +16,7 @@ from deploytool.hardware.adb import server as adb_server
 from deploytool.hardware.discovery import find_devices, survey
 from tests.phone.cable import Cable
 from tests.phone.lab import SERVER_PORT
-from tests.phone.phone import listening
+from tests.phone.phone import listening, wait_for
 from tests.support import cli
 
 
@@ -122,3 +125,35 @@ def test_doctor(lab):
     assert "battery is at 9%" in lines["S6"]
     assert lines["S8"].startswith("problem")
     assert "needs a newer Android" in lines["S8"]
+
+
+def test_a_named_address_that_went_offline_is_connected_again(lab):
+    phone = lab.phone()
+    lab.server(phone)
+    phone.kill()
+    wait_for(lambda: "\tdevice" not in lab.run_adb("devices"))
+    phone.start()
+    assert ids(phone.address) == [phone.serial]
+
+
+def test_usb_without_a_server(lab, monkeypatch):
+    """libusb is replaced: one port leads to a real adbd, and two cannot be opened."""
+    phone = lab.phone()
+
+    class Wire(TcpTransport):
+        def __init__(self, number, error=None):
+            super().__init__("127.0.0.1", phone.port)
+            self.port_path, self.serial_number, self._error = [1, number], f"USB{number}", error
+
+        def connect(self, timeout):
+            if self._error:
+                raise self._error
+            super().connect(timeout)
+
+    def plugged_in():
+        return [Wire(1), Wire(2, usb1.USBErrorBusy()), Wire(3, usb1.USBErrorAccess())]
+
+    monkeypatch.setattr("deploytool.hardware.adb.usb.UsbTransport", SimpleNamespace(find_all_adb_devices=plugged_in))
+    states = {device.id: device.state for device in deploytool.devices() if device.kind == "android"}
+    assert states == {phone.serial: "ready", "USB2": "claimed", "USB3": "no permissions"}
+    assert ids("s6") == ids("USB1") == [phone.serial]

@@ -14,7 +14,6 @@ import json
 import os
 import random
 import sys
-import sysconfig
 import time
 from importlib import import_module
 
@@ -65,11 +64,6 @@ def statistics(us):
     return f"count={len(us)} first={us[0]} curr={us[-1]} min={min(us)} max={max(us)} avg={mean:g} std={spread:.0f}"
 
 
-def site_packages():
-    prefix = os.path.dirname(os.path.dirname(sys.executable))  # noqa: PTH120
-    return sysconfig.get_path("purelib", vars={"base": prefix})
-
-
 def parse_flags(behaviour):
     program = behaviour.get("program", "classic")
     known = FLAGS[program].split()
@@ -109,7 +103,7 @@ def repeat(run, count, least_s):
     return us
 
 
-def main():
+def main(site_packages):
     behaviour = json.loads(read(os.environ.get("BEHAVIOUR", "/system/behaviour.json")))
     info("STARTING!")
     program, flags = parse_flags(behaviour)
@@ -119,11 +113,11 @@ def main():
     delegate = choose_delegate(behaviour, flags)
     profiling = "true" in (flags.get("enable_op_profiling"), flags.get("use_profiler"))
 
-    sys.path += [f"{ROOT}/deploytool/runners", site_packages(), ROOT]
+    sys.path += [f"{ROOT}/deploytool/runners", site_packages, ROOT]
     worker = import_module("host_worker")
     memory, start = worker._peak_memory(), time.perf_counter()
     try:
-        library = worker.Library(f"{site_packages()}/ai_edge_litert/libLiteRt.so")
+        library = worker.Library(f"{site_packages}/ai_edge_litert/libLiteRt.so")
         job = {"file": flags["graph"], "threads": max(1, int(flags.get("num_threads", 1)))}
         session = worker.Session(library, library.get("CreateEnvironment", 0, None), job, profiling)
         files = flags.get("input_layer_value_files")
@@ -164,4 +158,5 @@ def main():
     if profiling or "model_runtime_info_output_file" in flags:
         count = len(runs) + len(warmup) * (program == "litert")
         events = session.profile(count) if profiling and delegate == "cpu" else []
+        sys.modules["numpy"] = type(sys)("numpy")  # unused, and slower to import than all the rest
         import_module("profile_output").report(program, flags, OPAQUE.get(delegate, XNNPACK), events, runs, profiling)

@@ -1,10 +1,12 @@
 """A private network with stand-in phones and, on request, a real adb server."""
 
+import compileall
 import itertools
 import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -26,10 +28,16 @@ class Lab:
     def __init__(self, folder, patch, stack):
         self.folder, self.patch, self._stack = folder, patch, stack
         self._network, self._ports = network_id(), itertools.count(6001)
+        for source in (
+            "tests/phone/benchmark_model.py",
+            "tests/phone/profile_output.py",
+            "deploytool/runners/host_worker.py",
+        ):
+            compileall.compile_file(ROOT / source, quiet=2)  # a phone cannot write to the checkout
         self.binary = self._script(
             "benchmark_model",
             f"#!{sys.executable} -IS\nimport sys\nsys.path.append({str(ROOT / 'tests/phone')!r})\n"
-            "import benchmark_model\nbenchmark_model.main()\n",
+            f"import benchmark_model\nbenchmark_model.main({sysconfig.get_path('platlib')!r})\n",
         )
         apart = f"HOME={folder} TMPDIR={folder} ADB_MDNS=0 ADB_EMU=0 ADB_USB=0 LD_LIBRARY_PATH={LIBRARIES}"
         self.adb = self._script("adb", f'#!/bin/sh\n{apart} exec {PROGRAMS}/adb "$@"\n')

@@ -1,18 +1,20 @@
 """The stand-in benchmark_model's profiles, as text tables and protocol buffers."""
 
-from pathlib import Path
+from types import SimpleNamespace
 
 from ai_edge_litert.model_runtime_info_pb2 import ModelRuntimeDetails
 from ai_edge_litert.profiling_info_pb2 import BenchmarkProfilingData
-from benchmark_model import XNNPACK, info, statistics, write
+from ai_edge_litert.schema_py_generated import Model
+from benchmark_model import XNNPACK, info, read, statistics, write
 
-from deploytool.graph.file import load, tensor_name
 from deploytool.graph.partitions import execution_plan
 
 
 def report(program, flags, delegate, events, runs, profiling):
-    model = load(Path(flags["graph"]))
-    graph = model.subgraphs[0]
+    stored = Model.GetRootAs(read(flags["graph"])).Subgraphs(0)
+    graph = _edges(stored)
+    graph.operators = [_edges(stored.Operators(node)) for node in range(stored.OperatorsLength())]
+    model = SimpleNamespace(subgraphs=[graph])
     events = [event for event in events if event["kind"] != XNNPACK]
     if path := flags.get("model_runtime_info_output_file"):
         plan = execution_plan(model, {event["index"] for event in events if event["builtin"]})
@@ -21,7 +23,9 @@ def report(program, flags, delegate, events, runs, profiling):
         return
 
     def node_name(index, tensors):
-        names = "Builtin" if program == "litert" else ", ".join(tensor_name(graph.tensors[t]) for t in tensors)
+        names = (
+            "Builtin" if program == "litert" else ", ".join((stored.Tensors(t).Name() or b"").decode() for t in tensors)
+        )
         return f"[{names}]:{index}"
 
     rows = {}  # events of equal type and name share a row, whatever their partition
@@ -43,6 +47,14 @@ def report(program, flags, delegate, events, runs, profiling):
         write(flags["op_profiling_output_file"], _profile(rows, len(totals)))
     else:
         _print_table(rows, totals, program)
+
+
+def _edges(holder):
+    inputs, outputs = (
+        map(holder.Inputs, range(holder.InputsLength())),
+        map(holder.Outputs, range(holder.OutputsLength())),
+    )
+    return SimpleNamespace(inputs=list(inputs), outputs=list(outputs))
 
 
 def _runtime_info(plan, nodes, delegate):

@@ -117,6 +117,17 @@ class Server:
     def listing(self) -> list[Listed]:
         return parse_listing(self.ask("host:devices-l"))
 
+    def attach(self, address: str) -> bool:
+        """Connect to IP:PORT unless the server has it already. Return whether that was needed."""
+        states = [listed.state for listed in self.listing() if listed.serial == address]
+        if states in (["offline"], ["connecting"]):  # the server would retry by itself, but only every ten seconds
+            with suppress(ConnectionError):  # another client may have just done so
+                self.ask(f"host:disconnect:{address}")
+        elif states:
+            return False
+        self.ask(f"host:connect:{address}")
+        return True
+
     def running(self) -> bool:
         try:
             self.ask("host:version")
@@ -193,19 +204,13 @@ class ServerTransport:
     def reconnect(self) -> None:
         if not self._server.running():
             self._server.start()
-        found = self._find()
-        if split_address(self.address) and not (found and found.state == "device"):
-            if found:  # the server would retry by itself, but only every ten seconds
-                self._server.ask(f"host:disconnect:{self.address}")
-            self._server.ask(f"host:connect:{self.address}")
-            found = self._find()
+        if split_address(self.address):
+            self._server.attach(self.address)
+        same = [listed for listed in self._server.listing() if listed.serial == self.address]
+        found = max(same, key=lambda listed: listed.usb == self._listed.usb, default=None)
         if not found or found.state != "device":
             raise ConnectionError(f"it is {found.state}" if found else "adb no longer lists it")
         self._listed = found
-
-    def _find(self) -> Listed | None:
-        same = [listed for listed in self._server.listing() if listed.serial == self.address]
-        return max(same, key=lambda listed: listed.usb == self._listed.usb, default=None)
 
     def close(self) -> None:
         """Each call has its own connection."""
