@@ -31,7 +31,7 @@ cp {WORK}/* /sdcard/$key/files 2>/dev/null; cat /sdcard/$key/log
 REPLAY = f"""#!/bin/sh
 {KEY}; read ms </system/sleep_ms; runs=0
 for flag; do case $flag in --num_runs=*|--warmup_runs=*) runs=$((runs + ${{flag#*=}})); esac; done
-sleep $((runs * ms))e-3
+typeset -Z3 part=$((runs * ms % 1000)); sleep $((runs * ms / 1000)).$part
 cp /system/replies/$key/files/* {WORK} 2>/dev/null; exec cat /system/replies/$key/log
 """
 
@@ -64,7 +64,9 @@ def timed(count: int, sleep_ms: int, replies: Path) -> float:
             shutil.copytree(replies, phone.system / "replies")
             (phone.system / "sleep_ms").write_text(f"{sleep_ms}\n")
         lab.server(*phones)
-        return bench(lab, REPLAY, count)
+        seconds = bench(lab, REPLAY, count)
+    assert seconds > len(FILES) * 100 * sleep_ms / 1e3, "the phones did not sleep"
+    return seconds
 
 
 def main() -> None:

@@ -62,7 +62,7 @@ class AndroidDevice:
         return f"{self._label} ({self._transport.address.strip()})"
 
     def _introduce(self) -> tuple[dict[str, str], str]:
-        output = self._run("getprop; echo [boot]: [$(cat /proc/sys/kernel/random/boot_id)]", silence_s()).output
+        output = self._run("getprop; echo [boot]: [$(cat /proc/sys/kernel/random/boot_id)]").output
         properties = parse_properties(output)
         return properties, properties.pop("boot", "")
 
@@ -100,15 +100,18 @@ class AndroidDevice:
             command = f". {script}"
         return self._run(command, timeout_s)
 
-    def _run(self, command: str, timeout_s: float) -> Completed:
-        mark = uuid.uuid4().hex[:12]
+    def _run(self, command: str, timeout_s: float | None = None) -> Completed:
+        """With no `timeout_s`, the command is a quick one: it gets no heartbeat, and must not fall silent for long."""
+        mark, limit_s = uuid.uuid4().hex[:12], timeout_s or 3 * silence_s()
         with self._call("a command"):
             # The old shell service works on every Android, but gives no exit code: a missing mark means a lost phone.
-            beat = f"while sleep {max(1, int(silence_s() / 4))} >/dev/null && echo -n '{_HEARTBEAT}'; do :; done"
-            script = f"{beat} 2>/dev/null & b=$!; ({command}\n) </dev/null 2>&1; c=$?; kill -9 $b; echo {mark}$c."
+            script = f"({command}\n) </dev/null 2>&1; echo {mark}$?."
+            if timeout_s is not None:
+                beat = f"while sleep {max(1, int(silence_s() / 4))} >/dev/null && echo -n '{_HEARTBEAT}'; do :; done"
+                script = f"{beat} 2>/dev/null & b=$!; {script}; kill -9 $b"
             if self._claim:
                 script = f"[ -d /proc/{self._claim[1]} ] || exit; {script}"
-            deadline, received = time.monotonic() + timeout_s, bytearray()
+            deadline, received = time.monotonic() + limit_s, bytearray()
             with closing(self._transport.stream(script)) as stream:
                 for data in stream:
                     received += data
@@ -116,7 +119,7 @@ class AndroidDevice:
                     if len(received) > _LARGEST_OUTPUT:
                         raise DeviceError(f"A command on {self} printed over {_LARGEST_OUTPUT // 2**20} MB.")
                     if time.monotonic() > deadline:
-                        raise DeviceError(f"A command on {self} did not end in {timeout_s:.0f} s, and was stopped.")
+                        raise DeviceError(f"A command on {self} did not end in {limit_s:.0f} s, and was stopped.")
             text = re.sub(r"\r+\n", "\n", received.decode(errors="replace").replace(_HEARTBEAT, ""))
             output, _, rest = text.partition(mark)
             if not (code := re.match(r"(\d+)\.", rest)):
@@ -134,7 +137,7 @@ class AndroidDevice:
             return Path(folder, "pulled").read_bytes()
 
     def conditions(self) -> Conditions:
-        return self._conditions.read(self.shell(android_conditions.COMMAND).output)
+        return self._conditions.read(self._run(android_conditions.COMMAND).output)
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -178,7 +181,7 @@ class AndroidDevice:
         if self._claim:
             stream, pid = self._claim
             with suppress(DeviceError):
-                self._run(f"rm -rf {WORK} {RUNNING} {HOME}/held.{pid}; kill -9 {pid}", silence_s())
+                self._run(f"rm -rf {WORK} {RUNNING} {HOME}/held.{pid}; kill -9 {pid}")
             stream.close()
         self._claim = None
         self.epoch += 1
