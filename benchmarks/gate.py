@@ -1,7 +1,7 @@
 """How often `compare` is right, beside running all of A and then all of B.
 
-    python benchmarks/gate.py simulated [--trials N]
-    python benchmarks/gate.py host [--trials N]
+    python -m benchmarks.gate simulated [--trials N]
+    python -m benchmarks.gate host [--trials N]
 
 The simulated phone warms up by as much as 30%, wanders, and differs by 2% from one process to the next. On the host,
 the models are chains of 20 and of 22 equal convolutions, so the second has 10% more work, and a neighbour process
@@ -9,7 +9,6 @@ for each core streams through memory in random bursts, half of the time.
 "A then B" takes as many runs of each as ten pairs do, and fails a change whose mean is over 5% slower.
 """
 
-import argparse
 import itertools
 import math
 import multiprocessing
@@ -23,6 +22,7 @@ from pathlib import Path
 import numpy as np
 
 import deploytool
+from benchmarks.processes import parser
 from deploytool.graph import ir
 from deploytool.measure.compare import RUNS
 from deploytool.measure.verdict import LOOKS, decide
@@ -97,10 +97,10 @@ def on_host(folder: Path) -> Trial:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("where", choices=("simulated", "host"))
-    parser.add_argument("--trials", type=int, help="of each case; default 10,000 simulated or 100 on the host")
-    args = parser.parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("where", choices=("simulated", "host"))
+    arguments.add_argument("--trials", type=int, help="of each case; default 10,000 simulated or 100 on the host")
+    args = arguments.parse_args()
     trials = args.trials or (100 if args.where == "host" else 10_000)
     counts = Counter[tuple[str, bool, str]]()
     with tempfile.TemporaryDirectory() as folder:

@@ -1,17 +1,17 @@
 """How good per-layer times are on the host: the profiler against the total, and slices against the profiler.
 
-    python benchmarks/layers.py MODEL... [--repeats N]
+    python -m benchmarks.layers MODEL... [--repeats N]
 
 MODEL is anything that `deploytool bench` takes. The two methods run in turns, and each layer's time is the median of
 the repeats' means. "Large" layers have at least 2% of the profiler's time.
 """
 
-import argparse
 import tempfile
 from collections import defaultdict
 from statistics import median
 
 import deploytool
+from benchmarks.processes import parser
 from deploytool.results.format import Run
 
 VARIANTS = ["float", "int8"]
@@ -38,10 +38,10 @@ def paired(truth: dict[tuple[str, ...], float], sliced: dict[tuple[str, ...], fl
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="+")
-    parser.add_argument("--repeats", type=int, default=3)
-    args = parser.parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("models", nargs="+")
+    arguments.add_argument("--repeats", type=int, default=3)
+    args = arguments.parse_args()
     print("| Model | Variant | On named layers | Rows / total | Large layers | Within 20% | Worst gap |")
     print("|---|---|--:|--:|--:|--:|---|")
     for model in args.models:

@@ -53,7 +53,7 @@ def op_costs(model: schema.ModelT) -> list[OpCost]:
 def _macs(model: schema.ModelT, op: schema.OperatorT) -> int:
     """Multiply-adds of convolutions and matrix products; other ops count as none."""
     tensors = model.subgraphs[0].tensors
-    shapes: list[list[int]] = [tensors[t].shape if t >= 0 else [] for t in op.inputs]
+    shapes: list[list[int]] = [*(tensors[t].shape if t >= 0 else [] for t in op.inputs), [], [], []]
     outputs = prod(tensors[op.outputs[0]].shape) if op.outputs else 0
     match op_name(model, op):
         case "CONV_2D" | "FULLY_CONNECTED":

@@ -11,7 +11,7 @@ from ai_edge_litert import schema_py_generated as schema
 from deploytool.errors import InputError
 
 MAGIC = b"TFL3"
-MAX_TENSOR_BYTES = 2**31
+MAX_TENSOR_BYTES, MAX_RANK, MAX_PARTS = 2**31, 16, 500_000
 OP_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 DTYPES = {
     getattr(schema.TensorType, name.upper()): np.dtype(name)
@@ -32,6 +32,7 @@ def load(source: Path | bytes) -> schema.ModelT:
     if content[4:8] != MAGIC:
         raise InputError(f"{label} is not a .tflite file: it lacks the TFL3 mark.")
     try:
+        _check_counts(schema.Model.GetRootAs(content), label)
         model = schema.ModelT.InitFromPackedBuf(content, 0)
         for buffer in model.buffers:
             if buffer.offset > 1:  # stored after the flatbuffer
@@ -41,6 +42,15 @@ def load(source: Path | bytes) -> schema.ModelT:
     except (struct.error, ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
         raise InputError(f"{label} is cut short or damaged. Copy or convert it again.") from error
     return model
+
+
+def _check_counts(root: schema.Model, label: str) -> None:
+    """Tables can be shared, so a small file may claim any number of them."""
+    parts = root.BuffersLength()
+    for graph in map(root.Subgraphs, range(root.SubgraphsLength())):
+        parts += 1 + graph.TensorsLength() + graph.OperatorsLength()
+        if parts > MAX_PARTS:
+            raise InputError(f"{label} is damaged, or past the limit of {MAX_PARTS:,} ops, tensors and buffers.")
 
 
 def _check(model: schema.ModelT, label: str) -> None:
@@ -53,6 +63,8 @@ def _check(model: schema.ModelT, label: str) -> None:
         if any(op.opcodeIndex >= len(model.operatorCodes) for op in graph.operators):
             raise IndexError("operator code")
         for tensor in graph.tensors:
+            if tensor.shape is not None and len(tensor.shape) > MAX_RANK:
+                raise IndexError("rank")
             tensor.shape = _ints(tensor.shape)
             if tensor.buffer >= len(model.buffers) or min(tensor.shape, default=0) < 0:
                 raise IndexError("buffer or shape")

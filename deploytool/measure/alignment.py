@@ -47,14 +47,13 @@ _OPERATORS = {
     }.items()
     for op in ops.split()
 }
-_CONVERTS = "CONVERT PACKLH"
 # Operators that an op may gain before its own, and after it.
 _BEFORE = {
-    "FULLY_CONNECTED": f"{_MOVES} {_CONVERTS}",
-    "BATCH_MATMUL": f"{_MOVES} {_CONVERTS} TRANSPOSE",
-    "CONV_2D": _CONVERTS,
-    "DEPTHWISE_CONV_2D": _CONVERTS,
-    "TRANSPOSE_CONV": _CONVERTS,
+    "FULLY_CONNECTED": f"{_MOVES} PACKLH",
+    "BATCH_MATMUL": f"{_MOVES} CONVERT PACKLH TRANSPOSE",
+    "CONV_2D": "PACKLH",
+    "DEPTHWISE_CONV_2D": "PACKLH",
+    "TRANSPOSE_CONV": "PACKLH",
     "CONCATENATION": "CONVERT",
 }
 _AFTER = {"CONCATENATION": "COPY CONVERT", "SPLIT": "COPY"}
@@ -75,6 +74,7 @@ class Node(NamedTuple):
     inputs: frozenset[int]  # those computed at run time
     outputs: frozenset[int]
     clamps: bool  # has a fused activation, which XNNPACK may run as an operator of its own
+    hybrid: bool  # multiplies floats by 8-bit weights, and so quantises its input first
 
 
 class Match(NamedTuple):
@@ -146,7 +146,7 @@ def _steps(state: _State, nodes: Sequence[Node], rows: Sequence[set[str]]) -> It
     for name in operators:
         if name in _OPERATORS.get(node.op, {operator(node.op)}):
             yield (at, row + 1, True), 0, name, own
-        elif name in _BEFORE.get(node.op, "").split():
+        elif name in _BEFORE.get(node.op, "").split() or (name == "CONVERT" and node.hybrid):
             yield (at, row + 1, False), 0, name, own
         elif name == _LOOKUP_TABLE:
             known = set(node.inputs)  # a table stands for a chain of elementwise nodes with a single source

@@ -147,4 +147,8 @@ def _owners(rows: list[OpTime], plan: list[list[int] | int], model: schema.Model
 def _describe(model: schema.ModelT, op: schema.OperatorT, static: dict[int, int]) -> Node:
     inputs = frozenset(t for t in op.inputs if t >= 0 and t not in static)
     clamps = bool(getattr(op.builtinOptions, "fusedActivationFunction", 0))
-    return Node(op_name(model, op), inputs, frozenset(op.outputs), clamps)
+    types = {model.subgraphs[0].tensors[t].type for t in op.inputs if t >= 0}
+    hybrid = schema.TensorType.FLOAT32 in types and not types.isdisjoint(
+        (schema.TensorType.INT8, schema.TensorType.INT4)
+    )
+    return Node(op_name(model, op), inputs, frozenset(op.outputs), clamps, hybrid)
