@@ -35,6 +35,7 @@ android {
     // Not debuggable, which would slow it, yet signed with the user's own debug key.
     buildTypes["release"].signingConfig = signingConfigs["debug"]
     sourceSets["main"].assets.srcDir(shippedAssets.get().asFile)
+    productFlavors.names.forEach { sourceSets[it].manifest.srcFile("src/flavors/AndroidManifest.xml") }
     testOptions.unitTests.isIncludeAndroidResources = true
 }
 

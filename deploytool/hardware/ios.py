@@ -2,8 +2,8 @@
 
 import shutil
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from deploytool.errors import DeviceError
 from deploytool.hardware.ios_tools import Devicectl, Listed, Pymobiledevice3, Tool
@@ -21,9 +21,17 @@ class IPhone:
         self.info = listed.info
         self.problem = listed.problem
         self.sensor: Callable[[], Conditions] | None = None
+        self._locked = False
 
-    def lock(self) -> AbstractContextManager[object]:
-        return device_lock(self.info.id)
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Re-entrant, as the app may be installed in the middle of a run."""
+        with ExitStack() as held:
+            if not self._locked:
+                held.enter_context(device_lock(self.info.id))
+                held.callback(setattr, self, "_locked", False)
+                self._locked = True
+            yield
 
     def conditions(self) -> Conditions:
         return self.sensor() if self.sensor else Conditions(at=time.time())

@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from deploytool.errors import DeviceError, TransientError
+from deploytool.hardware.android_identity import marketing_name
 from deploytool.results.format import DeviceInfo
 
 QUERY_S = 60
@@ -60,9 +61,8 @@ def _decode(text: str | bytes, shape: type[T], program: str) -> T:
 
 def _info(udid: str, name: str | None, code: str | None, version: str | None, build: str | None) -> DeviceInfo:
     """The owner's own name for the phone is left out, as results get shared."""
-    return DeviceInfo(
-        udid, name or code or "iPhone", "ios", code, os=version and f"iOS {version}", os_build=build, abi="arm64"
-    )
+    name = name or (marketing_name(code) if code else "iPhone")
+    return DeviceInfo(udid, name, "ios", code, os=version and f"iOS {version}", os_build=build, abi="arm64")
 
 
 class _CoreDevice(msgspec.Struct, rename="camel"):

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -51,11 +52,12 @@ class IosLauncher:
                 return Path(folder, extension).read_bytes()
 
             def look() -> bytes | None:
-                try:
+                with suppress(DeviceError):
                     return fetch("report")
-                except DeviceError:
-                    if self._tool.is_running(self._udid, pid):
-                        return None
+                if self._tool.is_running(self._udid, pid):
+                    return None
+                with suppress(DeviceError):  # it may have reported just before it ended
+                    return fetch("report")
                 raise DeviceError(
                     f"The app crashed on {self._label}, or ran out of memory. "
                     "Settings > Privacy & Security > Analytics Data tells which."

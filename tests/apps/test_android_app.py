@@ -55,7 +55,8 @@ def test_the_classes_call_only_android_5s_public_api(android_app, tmp_path):
     maven.fetch([signature, "org.codehaus.mojo:animal-sniffer:1.24"], tmp_path)
     checker = ("java", "-cp", f"{tmp_path}/*", builds.DESKTOP / "check/ApiCheck.java", "android-api-level-21.signature")
     said = output(*checker, android_app / "build/app.jar", android_app / "build/desktop")
-    assert {Path(line.split(":")[0]).stem for line in said.splitlines()} == {"DetectMain"}  # which uses Java 11
+    assert "java.nio.file" in said  # the desktop's own classes show that the check can fail
+    assert [line for line in said.splitlines() if not re.match(r"\S*Main\.(java|class)", line)] == []
 
 
 def test_the_native_libraries_import_only_what_android_5_has(android_app, tmp_path):
@@ -68,6 +69,12 @@ def test_the_native_libraries_import_only_what_android_5_has(android_app, tmp_pa
         dynamic = output("readelf", "--dynamic", "--version-info", library)
         assert "(HASH)" in dynamic  # its linker cannot read GNU_HASH
         assert not re.search("ANDROID_REL|RELR|0x6000000f|0x60000011|Name: LIBC_", dynamic)
+
+
+def test_xnnpack_gets_its_threads(android_app, native):
+    java = ("env", f"LD_LIBRARY_PATH={native}", "java", "-Djna.nosys=false")
+    said = output(*java, "-cp", builds.android_classpath(android_app), "dev.deploytool.app.ThreadsMain", "6")
+    assert said.endswith("5 workers\n")
 
 
 def robolectric(folder, android_app):

@@ -15,6 +15,7 @@ import pytest
 from deploytool import apps
 from deploytool.apps import android_plain, ios
 from deploytool.errors import DeviceError, InputError
+from deploytool.runners.app import AppRunner
 from deploytool.runners.app_job import APP_ID
 from deploytool.selection.builtin import SHIPPED_MODEL
 from tests.apps.models import brightness
@@ -131,7 +132,9 @@ def test_on_a_mac_install_builds_for_the_phone(iphone, tmp_path, monkeypatch):
         f"printf {APP_ID}$(sed -n 's/^DEVELOPMENT_TEAM = //p' Settings.xcconfig) >$app/id",
     )
     monkeypatch.setenv("DEPLOYTOOL_APPLE_TEAM", "A1B2C3D4E5")
-    assert [info.id for info in apps.install()] == [UDID]
+    tool.set(report={"runtime": "2.17.0"})
+    with device.lock():  # as in a run
+        assert AppRunner(device, apps.install_on).prepare([]) == "2.17.0"
     assert device.tool.apps(UDID) == [f"{APP_ID}A1B2C3D4E5"]
     assert len(tool.calls("install")) == 1
 
@@ -158,3 +161,13 @@ def test_bench_turns_to_the_app_when_the_binary_cannot_start(android_app, native
     done = cli("bench", MODELS / "swish_se_int8.tflite", "--device", phone.address, "--runs", 6, "--json")
     check_bench(done, "android")
     assert "cannot start benchmark_model" in done.stderr
+
+
+def test_compare_on_an_iphone(iphone, ios_app):
+    iphone(command=ios_app)
+    small, large = MODELS / "two_io_float.tflite", MODELS / "swish_se_float.tflite"
+    done = cli("compare", small, large, "--device", UDID, "--json")
+    assert done.returncode in (1, 4), done.stderr  # on a busy computer, even this may be inconclusive
+    (comparison,) = json.loads(done.stdout)["comparisons"]
+    assert comparison["pairs"] > 1
+    assert comparison["change_percent"] > 0

@@ -40,7 +40,7 @@ def test_a_phone_that_devicectl_cannot_pair_falls_to_the_other_program(tmp_path)
     done = cli("app", "install")
     assert (done.returncode, "tap Trust" in done.stderr) == (3, True)
     IPhoneTool(tmp_path, "pymobiledevice3")
-    assert [(phone.info.id, phone.tool.program) for phone in list_iphones()] == [(UDID, "pymobiledevice3")]
+    assert [(phone.info.name, phone.tool.program) for phone in list_iphones()] == [("iPhone 13", "pymobiledevice3")]
 
 
 def test_each_phone_is_listed_once(tmp_path):
