@@ -69,7 +69,8 @@ def _compile(project: Path, runtime: Runtime, work: Path) -> None:
     android = "libraries/android-all.jar"
     run(
         *("javac", *(f"-J{option}" for option in _QUICK_JVM), "--release", "8", "-encoding", "UTF-8", "-proc:none"),
-        *("-cp", ":".join([android, *jars]), "-d", "classes", *code),
+        *("-cp", ":".join([android, *jars]), "-d", "classes"),
+        *code,
         cwd=work,
     )
     # Android 5 and 6 know no lambdas and no code in interfaces. dx would leave them in, so ProGuard rewrites them.

@@ -55,7 +55,8 @@ actor ScreenshotReader {
 
   func readAgain() throws -> Reading {
     guard let image else { throw Failure("Open a screenshot first.") }
-    let ready = try detector ?? Detector(model: Data(contentsOf: bundled("selection.tflite")), engine: LiteRTEngine.self)
+    let ready =
+      try detector ?? Detector(model: Data(contentsOf: bundled("selection.tflite")), engine: LiteRTEngine.self)
     detector = ready
     return Reading(image: image, detection: try ready.detect(frame), loadMs: loadMs)
   }

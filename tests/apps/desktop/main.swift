@@ -1,4 +1,5 @@
-// The iOS screens' part, on a desktop. `app JOB` runs a job; `app MODEL (RGBA_FILE WIDTH HEIGHT)...` is as DetectMain.java.
+// The iOS screens' part, on a desktop.
+// `app JOB` runs a job; `app MODEL (RGBA_FILE WIDTH HEIGHT)...` is as DetectMain.java.
 import DeployCore
 import Foundation
 

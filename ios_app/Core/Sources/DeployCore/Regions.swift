@@ -116,7 +116,8 @@ extension Frame {
 
   /// Whether a larger box holds another, give or take half a cell.
   private func holds(_ outer: Box, _ inner: Box) -> Bool {
-    let overhang = max(outer.left - inner.left, outer.top - inner.top, inner.right - outer.right, inner.bottom - outer.bottom)
-    return overhang <= cell / 2 && inner.width * inner.height < outer.width * outer.height
+    let across = max(outer.left - inner.left, inner.right - outer.right)
+    let down = max(outer.top - inner.top, inner.bottom - outer.bottom)
+    return max(across, down) <= cell / 2 && inner.width * inner.height < outer.width * outer.height
   }
 }

@@ -41,8 +41,8 @@ public final class BenchmarkActivity extends Activity {
       finish();
       return;
     }
-    getWindow()
-        .addFlags(LayoutParams.FLAG_KEEP_SCREEN_ON | LayoutParams.FLAG_TURN_SCREEN_ON | LayoutParams.FLAG_SHOW_WHEN_LOCKED);
+    getWindow().addFlags(LayoutParams.FLAG_KEEP_SCREEN_ON);
+    getWindow().addFlags(LayoutParams.FLAG_TURN_SCREEN_ON | LayoutParams.FLAG_SHOW_WHEN_LOCKED);
     TextView notice = new TextView(this);
     notice.setGravity(Gravity.CENTER);
     notice.setText(R.string.measuring);

@@ -163,7 +163,8 @@ public class ActivitiesTest {
     }
     startBenchmark("whole", 1);
     JSONObject report = awaitReport("whole");
-    assertEquals(report.toString(), 3, report.getJSONArray("tasks").getJSONObject(0).getJSONArray("samples_ms").length());
+    JSONObject task = report.getJSONArray("tasks").getJSONObject(0);
+    assertEquals(3, task.getJSONArray("samples_ms").length());
     assertEquals(Build.VERSION.SDK_INT >= 29 ? 2 : -1, report.optInt("thermal_status", -1));
     assertTrue(new File(context.getExternalMediaDirs()[0], "whole.pid").exists());
   }

@@ -128,8 +128,9 @@ public final class Regions {
     band.fill = fill(left, band.top * CELL, right, cellsBottom);
     int top = snap(false, band.fill, band.top * CELL, -1, left, right);
     int bottom = snap(false, band.fill, cellsBottom, 1, left, right);
-    band.box =
-        new Box(snap(true, band.fill, left, -1, top, bottom), top, snap(true, band.fill, right, 1, top, bottom), bottom);
+    left = snap(true, band.fill, left, -1, top, bottom);
+    right = snap(true, band.fill, right, 1, top, bottom);
+    band.box = new Box(left, top, right, bottom);
   }
 
   /** The middle of one of PROBES equal parts of a span. */
