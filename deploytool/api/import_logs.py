@@ -112,11 +112,11 @@ def _cell(log: Log, model_file: str, device: str | None, label: str) -> Run:
         model=name,
         variant=variant,
         status="failed",
-        device=DeviceInfo(id=device or label, name=device or f"Device of {label}", kind="unknown"),
+        device=DeviceInfo(id=device or label, name=device or label, kind="unknown"),
         delegate=log.delegate,
         threads=int(threads) or None if threads.isdecimal() and len(threads) < 5 else None,
         runner="benchmark_model",
-        notes=[f"Imported from {label}."],
+        notes=[f"Imported from {label}."] if device else [],
     )
     timing = log.timing()
     fell_back = run.delegate in log.declined and run.delegate != "cpu"

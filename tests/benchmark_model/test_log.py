@@ -131,6 +131,10 @@ def test_prefixes_and_colours_change_nothing(dress):
     assert read_logs("".join(map(dress.format, LOG.splitlines()))) == read_logs(LOG)
 
 
+def test_a_log_copied_from_a_web_page():
+    assert read_logs(LOG.replace(" ", "\xa0")) == read_logs(LOG)
+
+
 def test_what_a_log_says():
     (log,) = read_logs(LOG)
     timing = log.timing()

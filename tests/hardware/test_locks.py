@@ -49,7 +49,8 @@ def test_the_lock_holds_until_its_process_dies(monkeypatch, capsys):
 
 
 def test_another_user_shares_the_lock(monkeypatch):
-    require(sys.platform == "linux" and os.geteuid() == 0, "root, to act as a second user")
+    root = sys.platform == "linux" and os.geteuid() == 0
+    require(root and int(Path("/proc/self/uid_map").read_text().split()[2]) > 65534, "root, to act as a second user")
     code = (
         "import os, filelock; from deploytool.hardware import locks; locks.WAIT_S = 0\n"
         "with locks.device_lock('warm'): os.setuid(65534)\n"

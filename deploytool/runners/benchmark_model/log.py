@@ -42,18 +42,19 @@ _RESULT = re.compile(
 _STARTUP = re.compile(rf"Initialized session in ({NUMBER}) ?ms")
 _FOOTPRINT = re.compile(rf"\(MB\): init=\S+ overall=({NUMBER})|Overall footprint: +({NUMBER}) MB")
 _APPLIED = re.compile(
-    r"[Aa]pplied (\w+) delegate(?:, and the model graph will be (completely|partially)\D*([0-9]{1,9})?|\.)"
+    r"[Aa]pplied (\w+) delegate(?:, and the model graph will be (completely|partially)\D{0,40}([0-9]{1,9})?|\.)"
 )
 _DECLINED = re.compile(r"Though (\w+) delegate is explicitly applied|(\w+) acceleration is unsupported")
 _REPLACED = re.compile(r"Replacing ([0-9]{1,9})(?: out of ([0-9]{1,9}))? node\(s\) with delegate \((\w+)\)")
 _FAILURE = re.compile(
     r"Benchmarking failed|Failed to (?:allocate tensors|apply \w+ delegate|(?:load|mmap) model)|CANNOT LINK EXECUTABLE"
     r"|: not executable|Exec format error"
-    r"|(?:^|[0-9:] +)(?:Segmentation fault|Aborted|Illegal instruction|Bus error|Killed|Trap)"
+    r"|(?:^|[0-9:] {1,9})(?:Segmentation fault|Aborted|Illegal instruction|Bus error|Killed|Trap)"
     r"(?: \(core dumped\))?(?:$|  )"
 )
 _DELEGATES = {"xnnpack": "cpu", "nnapi": "nnapi", "coreml": "coreml", "hexagon": "hexagon", "external": "external"}
 _GPU = re.compile(r"gpu|metal|litert_(?:cl|opengl|webgpu)")
+_LONGEST_MESSAGE = 600
 _START, _SETTINGS, _INITIALISED, _COUNTING, _SUMMED_UP, _FAILED = range(6)
 
 
@@ -156,8 +157,9 @@ class _Reader:
         return self.logs[-1]
 
     def read(self, line: str, level: str | None) -> None:
-        if not self._read_profile(line) and not self._read_figures(line):
-            self._read_events(line, level)
+        # Only a table's rows are long, and a search through a long line can take quadratic time.
+        if not self._read_profile(line) and not self._read_figures(line[:_LONGEST_MESSAGE]):
+            self._read_events(line[:_LONGEST_MESSAGE], level)
 
     def _read_profile(self, line: str) -> bool:
         log = self.logs[-1]
@@ -183,7 +185,7 @@ class _Reader:
             inner = self._section != "other" and "Delegate" in line
             self._section, self._table = "inner" if inner else "other", None
         elif "Timings (microseconds): " in line:
-            sums = (found := _STATISTICS.search(line)) and _batch(found)
+            sums = (found := _STATISTICS.search(line[:_LONGEST_MESSAGE])) and _batch(found)
             if self._table and found:
                 self._table.total_us = (sums.latency_ms.mean or 0) * 1e3 if sums else float(found[2] or 0)
                 if self._table is log.table and self._table.rows() and not self._table.includes_warmup:
@@ -247,7 +249,7 @@ class _Reader:
 
 
 def _lines(text: str) -> Iterator[tuple[str, str | None]]:
-    for raw in io.StringIO(text, newline=None):
+    for raw in io.StringIO(text.replace("\xa0", " "), newline=None):
         if _OF_INTEREST.search(raw):
             line = _COLOURS.sub("", raw[:100_000]).lstrip("\ufeff")
             line = line[_PREFIX.match(line).end() :].strip()  # type: ignore[union-attr]  # it can match nothing
@@ -263,7 +265,11 @@ def _without_cut_number(line: str) -> str:
     stem = line.rstrip("0123456789.e+")
     number = line[len(stem) :]
     whole_part = r"[0-9]{2,}" if "timings in us" in line else r"[0-9]+"  # 2.95 may have been 2.95e+06
-    return line if not number[:1].isdigit() or re.fullmatch(rf"{whole_part}\.[0-9]+|.*e\+[0-9]{{2}}", number) else stem
+    return (
+        line
+        if not number[:1].isdigit() or re.fullmatch(rf"{whole_part}\.[0-9]+|[0-9.]+e\+[0-9]{{2}}", number)
+        else stem
+    )
 
 
 def read_logs(text: str) -> list[Log]:

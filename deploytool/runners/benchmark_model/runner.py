@@ -199,7 +199,7 @@ class BenchmarkModelRunner:
             delegation = delegation or log.delegation_of(delegate)
             delegation.delegated_nodes, delegation.partitions = sum(map(len, own)), len(own)
         if delegate != "cpu" and (not delegation or delegate in log.declined):
-            raise DeviceError(f"On {self._device}: {took_no_nodes(delegate)}")
+            raise DeviceError(" ".join(filter(None, [f"On {self._device}:", log.cause, took_no_nodes(delegate)])))
         return delegation
 
 
