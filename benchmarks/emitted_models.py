@@ -1,12 +1,11 @@
 """How fast our files run beside those of TFLiteConverter.from_keras_model, for each family of keras.applications.
 
-    python benchmarks/emitted_models.py WORK_FOLDER [MODEL]... [--prepare-only] [--threads N]
+    python -m benchmarks.emitted_models WORK_FOLDER [MODEL]... [--only convert|time] [--threads N]
 
 MODEL is a name in keras.applications, with a width and a size if wanted: MobileNetV3Small:0.75:160. Weights are seeded
 and BatchNorm is warmed, so that activations have realistic ranges. The stock files are kept in WORK_FOLDER.
 """
 
-import argparse
 import multiprocessing
 import statistics
 import time
@@ -17,6 +16,7 @@ from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
 
 import deploytool
+from benchmarks import processes
 
 FAMILIES = (
     *("ConvNeXtTiny", "DenseNet121", "EfficientNetB0", "EfficientNetV2B0", "InceptionResNetV2", "InceptionV3"),
@@ -64,6 +64,16 @@ def make_stock_files(spec: str, folder: Path) -> None:
     np.save(folder / "samples.npy", samples)
 
 
+def convert(spec: str, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    samples = folder / "samples.npy"
+    if not samples.exists():
+        worker = multiprocessing.get_context("spawn").Process(target=make_stock_files, args=(spec, folder))
+        worker.start()
+        worker.join()
+    deploytool.convert(folder / "model.keras", variants=PRECISIONS, calibration=samples, out=folder, overwrite=True)
+
+
 def race(files: list[Path], sample: np.ndarray, threads: int, seconds: float) -> list[float]:
     """Median milliseconds of each file, run in turns. Each is loaded twice, as memory layout alone moves a time."""
     order = [*range(len(files)), *reversed(range(len(files)))]
@@ -84,10 +94,10 @@ def race(files: list[Path], sample: np.ndarray, threads: int, seconds: float) ->
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = processes.parser(__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("models", nargs="*", default=FAMILIES)
-    parser.add_argument("--prepare-only", action="store_true", help="convert, but do not time")
+    parser.add_argument("--only", choices=("convert", "time"), help="so that timing can wait for an idle machine")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=1.0, help="for each pair of files")
     args = parser.parse_args()
@@ -95,17 +105,11 @@ def main() -> None:
     rows, gains = [], []
     for spec in args.models:
         folder = args.work / spec.replace(":", "-")
-        folder.mkdir(parents=True, exist_ok=True)
-        if not (folder / "samples.npy").exists():
-            worker = multiprocessing.get_context("spawn").Process(target=make_stock_files, args=(spec, folder))
-            worker.start()
-            worker.join()
-        ours = deploytool.convert(
-            folder / "model.keras", variants=PRECISIONS, calibration=folder / "samples.npy", out=folder, overwrite=True
-        )
-        if not args.prepare_only:
+        if args.only != "time":
+            convert(spec, folder)
+        if args.only != "convert":
             sample = np.load(folder / "samples.npy")[:1]
-            pairs = [[folder / f"stock.{file.variant}.tflite", file.path] for file in ours]
+            pairs = [[folder / f"{maker}.{kind}.tflite" for maker in ("stock", "model")] for kind in PRECISIONS]
             times = [race(pair, sample, args.threads, args.seconds) for pair in pairs]
             gains.append([stock / new for stock, new in times])
             rows.append([spec, *(f"{stock:.2f} | {new:.2f} | {stock / new:.2f}x" for stock, new in times)])

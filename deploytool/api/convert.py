@@ -38,7 +38,7 @@ def convert(
     source = resolve_source(model, options.get("input_shape"))
     if source.path and model_kind(source.path) == "tflite":
         raise InputError(f"{source.path} is converted already. Give the Keras model, or measure this file with bench.")
-    has_data = bool(options.get("calibration") or source.calibration)
+    has_data = options.get("calibration") is not None or source.calibration is not None
     recipe = complete(source, make_recipe(variants or (None if has_data else ["float"]), **options))
     if recipe.io_type != "float" and "int8" not in recipe.variants:
         raise InputError("--io-type applies to the int8 variant. Ask for that variant, with --calibration.")

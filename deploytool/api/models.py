@@ -44,8 +44,6 @@ def _from_object(model: Model, input_shape: str | None) -> Source:
             from_keras(model, input_shape).frozen.save(folder)
         else:
             model.save(folder / "model.keras")
-        entry = cache.Entry("object", cache.content_hash(folder))
-        if not entry.ready():
-            entry.publish(folder)
-    saved = entry.folder / "model.keras"
-    return Source(model.name, saved if saved.exists() else entry.folder, input_shape=input_shape)
+        kept = cache.keep("object", folder)
+    saved = kept / "model.keras"
+    return Source(model.name, saved if saved.exists() else kept, input_shape=input_shape)

@@ -6,7 +6,16 @@ from typing import BinaryIO
 
 import numpy as np
 
+from deploytool.conversion.recipe import CALIBRATED_VARIANTS
+
 ANSWERS = "answers.bin"
+CLIPPED_ANSWERS = "clipped.bin"  # a quantisation-aware model's, with its activations held to their learned ranges
+
+
+def keras_answers(folder: Path, variant: str) -> Path:
+    """What a variant should compute."""
+    clipped = folder / CLIPPED_ANSWERS
+    return clipped if variant in CALIBRATED_VARIANTS and clipped.exists() else folder / ANSWERS
 
 
 def write_answer(file: BinaryIO, outputs: Sequence[np.ndarray]) -> None:
@@ -14,7 +23,7 @@ def write_answer(file: BinaryIO, outputs: Sequence[np.ndarray]) -> None:
         np.save(file, output)
 
 
-def read_answers(folder: Path, outputs: int) -> Iterator[list[np.ndarray]]:
-    with (folder / ANSWERS).open("rb") as file:
+def read_answers(path: Path, outputs: int) -> Iterator[list[np.ndarray]]:
+    with path.open("rb") as file:
         while file.peek(1):
             yield [np.load(file) for _ in range(outputs)]

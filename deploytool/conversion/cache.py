@@ -92,6 +92,14 @@ def draft() -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def keep(kind: str, folder: Path) -> Path:
+    """Publish a draft under the hash of its content."""
+    entry = Entry(kind, content_hash(folder))
+    if not entry.ready():
+        entry.publish(folder)
+    return entry.folder
+
+
 def new_log() -> Path:
     return cache_dir("models") / f"log-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}.txt"
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from deploytool.conversion import child
 from deploytool.conversion.accuracy import Agreement, summarise
-from deploytool.conversion.answers import ANSWERS, read_answers, write_answer
+from deploytool.conversion.answers import ANSWERS, keras_answers, read_answers, write_answer
 from deploytool.conversion.recipe import CALIBRATED_VARIANTS, Artifact, Interface, Probe, Recipe
 from deploytool.conversion.samples import Sample, open_samples, split
 from deploytool.conversion.stages import ARTIFACT, MODEL, RANGES
@@ -93,9 +93,9 @@ class Deriver:
         agreements = [Agreement(name) for name in self.interface.outputs]
         has_data = self.recipe.calibration is not None
         probe = None
-        pairs = zip(self.samples.read(self.testing), read_answers(answers, len(agreements)), strict=True)
+        wanted = read_answers(keras_answers(answers, variant), len(agreements))
         with (folder / ANSWERS).open("wb") as kept:
-            for sample, expected in pairs:
+            for sample, expected in zip(self.samples.read(self.testing), wanted, strict=True):
                 actual = program(sample)
                 probe = probe or _probe(
                     folder, program.encode(sample), expected if has_data or variant == "float" else None

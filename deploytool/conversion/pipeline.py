@@ -6,13 +6,15 @@ derives and checks the variants meanwhile. Each stage is cached, and a child sta
 
 import contextlib
 import difflib
-from collections.abc import Generator
+import time
+from collections.abc import Callable, Generator
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from deploytool.conversion import cache
+from deploytool.conversion.answers import ANSWERS, keras_answers
 from deploytool.conversion.child import Child, ChildFailed
 from deploytool.conversion.images import PIXEL_SCALES, image_files
 from deploytool.conversion.model_files import model_kind
@@ -27,6 +29,7 @@ from deploytool.progress import bar, say
 
 TRACER = "deploytool.conversion.tracing.tracer:Tracer"
 DERIVER = "deploytool.conversion.deriver:Deriver"
+PATIENCE_SECONDS = 2
 
 
 def convert_model(source: Source, recipe: Recipe) -> Generator[Artifact, None, None]:
@@ -96,7 +99,8 @@ class _Conversion:
         self.task = Task(recipe) if recipe.labels or recipe.metric else None
         self.log = cache.new_log()
         self.children: dict[str, Child] = {}
-        self.deriver_is_open = False
+        self.opened: Child | None = None
+        self.failures: dict[str, ChildFailed] = {}
 
     def child(self, target: str) -> Child:
         if target not in self.children:
@@ -110,9 +114,9 @@ class _Conversion:
             self.children.pop(target).close()
 
     def deriver(self) -> Child:
-        if not self.deriver_is_open:
-            self.child(DERIVER).call("open", self.traced.folder, self.interface)
-            self.deriver_is_open = True
+        if self.opened is not self.child(DERIVER):
+            self.opened = self.child(DERIVER)
+            self.opened.call("open", self.traced.folder, self.interface)
         return self.child(DERIVER)
 
     def prepare(self) -> None:
@@ -146,23 +150,41 @@ class _Conversion:
                 if asking:
                     self.child(TRACER).start("answer", answers)
                 if missing.intersection(CALIBRATED_VARIANTS) and not self.ranges.ready():
-                    self.deriver().start("calibrate", ranges)
-                    self.wait(DERIVER, "Calibrating", len(self.fitting))
-                    self.ranges.publish(ranges)
+                    self.calibrate(ranges)
                 if asking:
                     self.wait(TRACER, "Running Keras", len(self.testing))
                     self.answers.publish(answers)
             finally:
                 self.stop(TRACER)
         if self.task:
-            self.keras_task = self.task.score(self.answers.folder, self.interface.outputs, self.testing)
+            files = {keras_answers(self.answers.folder, variant) for variant in recipe.variants}
+            self.keras_task = {file: self.task.score(file, self.interface.outputs, self.testing) for file in files}
+
+    def calibrate(self, folder: Path) -> None:
+        try:
+            self.deriver().start("calibrate", folder)
+            self.wait(DERIVER, "Calibrating", len(self.fitting))
+            self.ranges.publish(folder)
+        except ChildFailed as error:
+            self.stop(DERIVER)
+            self.failures = dict.fromkeys(CALIBRATED_VARIANTS, error)
 
     def wait(self, target: str, label: str, samples: int) -> None:
-        if samples < 50:
-            self.child(target).result()
-        else:
-            with bar(label, samples) as advance:
-                self.child(target).result(advance)
+        """A progress bar appears once the work has turned out to be slow."""
+        start, done = time.monotonic(), 0.0
+        shown: list[Callable[[float], None]] = []
+        with contextlib.ExitStack() as stack:
+
+            def advance(amount: float) -> None:
+                nonlocal done
+                done += amount
+                if shown:
+                    shown[0](amount)
+                elif time.monotonic() > start + PATIENCE_SECONDS and done < samples / 2:
+                    shown.append(stack.enter_context(bar(label, samples)))
+                    shown[0](done)
+
+            self.child(target).result(advance)
 
     def stored_interface(self) -> Interface | None:
         if not self.traced.ready():
@@ -219,6 +241,8 @@ class _Conversion:
         return cache.Entry(variant, self.basis, recipe.rewrites, int8, bool(self.task))
 
     def derive(self, variant: str, entry: cache.Entry) -> None:
+        if variant in self.failures:
+            raise self.failures[variant]
         with cache.draft() as folder:
             file = self.deriver().call("build", variant, self.kept, self.ranges.folder, folder)
             self.deriver().start("check", variant, file, self.answers.folder, folder, bool(self.task))
@@ -233,15 +257,15 @@ class _Conversion:
                 self.derive(variant, entry)
         except ChildFailed as error:
             self.stop(DERIVER)
-            self.deriver_is_open = False
             message = f"Cannot make the {variant} file: {error}. The log is {self.log}."
             return replace(Artifact("", variant, error=message), **common)
         artifact = msgspec.json.decode(
             (entry.folder / ARTIFACT).read_bytes(), type=Artifact, dec_hook=lambda _, name: entry.folder / name
         )
         if artifact.accuracy and self.task and not artifact.error:
-            artifact.accuracy.metric, artifact.accuracy.keras_task = self.task.name, self.keras_task
-            artifact.accuracy.task = self.task.score(entry.folder, self.interface.outputs, self.testing)
+            artifact.accuracy.metric = self.task.name
+            artifact.accuracy.keras_task = self.keras_task[keras_answers(self.answers.folder, variant)]
+            artifact.accuracy.task = self.task.score(entry.folder / ANSWERS, self.interface.outputs, self.testing)
         if artifact.error:
             return replace(artifact, file=None, probe=None, **common)
         return replace(artifact, path=entry.folder / MODEL, **common)

@@ -31,9 +31,9 @@ class Task:
         if self.labels is not None and len(self.labels) != count:
             raise InputError(f"{self.source} has {len(self.labels)} labels for {count} samples. Give one for each.")
 
-    def score(self, folder: Path, names: Sequence[str], indices: Sequence[int]) -> float:
+    def score(self, answers: Path, names: Sequence[str], indices: Sequence[int]) -> float:
         """The metric gets one array with a row for each sample, or a dict of them for a model with several outputs."""
-        columns = zip(*read_answers(folder, len(names)), strict=True)
+        columns = zip(*read_answers(answers, len(names)), strict=True)
         outputs = [np.concatenate([np.atleast_1d(row) for row in column]) for column in columns]
         labels = None if self.labels is None else self.labels[list(indices)]
         try:

@@ -53,12 +53,27 @@ def activations(graph: Graph) -> list[Tensor]:
     return [t for t in floats(graph.tensors()) if t.data is None and not t.variable and t.size]
 
 
+def _held_to_learned_ranges(nodes: list[Node]) -> list[Node]:
+    """The int8 file will clip there, so what lies beyond must not stretch the ranges that follow."""
+    clipped: dict[Tensor, Tensor] = {}
+    result: list[Node] = []
+    for node in nodes:
+        for tensor in node.inputs:
+            if tensor.learned and tensor.range and tensor not in clipped:
+                floored, clipped[tensor] = (Tensor(tensor.shape, signature=tensor.signature) for _ in range(2))
+                result.append(Node("MAXIMUM", [tensor, ir.constant(tensor.range[0])], [floored]))
+                result.append(Node("MINIMUM", [floored, ir.constant(tensor.range[1])], [clipped[tensor]]))
+        result.append(replace(node, inputs=[clipped.get(tensor, tensor) for tensor in node.inputs]))
+    return result
+
+
 def ranges(graph: Graph, samples: Iterable[Sample]) -> np.ndarray:
     """The least and greatest value of each of `activations(graph)`."""
     probes = {tensor: [_reduce("REDUCE_MIN", tensor), _reduce("REDUCE_MAX", tensor)] for tensor in activations(graph)}
     nodes = [probe for tensor in graph.inputs for probe in probes.get(tensor, [])]
     for node in graph.nodes:
         nodes += [node, *(probe for tensor in node.outputs for probe in probes.get(tensor, []))]
+    nodes = _held_to_learned_ranges(nodes)
     outputs = [probe.output for pair in probes.values() for probe in pair]
     seen = np.tile([np.inf, -np.inf], (len(probes), 1))
     if not probes:

@@ -30,6 +30,7 @@ BETTER_IN_FLOAT |= {"AVERAGE_POOL_2D", "MAXIMUM", "MINIMUM", "PRELU"}
 _RESCALING = {"MEAN", "SUM", "RELU", "RELU6", "RELU_N1_TO_1", "LEAKY_RELU", "PRELU", "ELU", "HARD_SWISH"}
 _HEAVY = {*WEIGHTED, "BATCH_MATMUL"}
 _INT8_KERNELS = {*_HEAVY, *SAME_SCALE, *FIXED, *ARITHMETIC, *BETTER_IN_FLOAT, *_RESCALING}
+_UNLIKE = 8
 _MASKING = 1e8  # values this large stand for infinity, as in attention masks, and would leave no steps for the rest
 
 
@@ -60,12 +61,25 @@ def bias_of(node: Node) -> list[Tensor]:
     return [tensor for tensor in node.inputs[3 if node.kind == "TRANSPOSE_CONV" else 2 :] if tensor is not ABSENT]
 
 
+def _feature_scaling(graph: Graph) -> set[Node]:
+    """The ops that bring an input's features to like sizes. Rounded before that, the small ones would be lost."""
+    scaled, steps, uneven = set(graph.inputs), set(), False
+    for node in graph.nodes:
+        if node.kind in ARITHMETIC and node.inputs[0] in scaled and node.inputs[1].data is not None:
+            scaled.add(node.output)
+            steps.add(node)
+            factors = np.abs(node.inputs[1].data)
+            uneven = uneven or (node.kind == "MUL" and factors.max() > _UNLIKE * factors.min())
+    return steps if uneven else set()
+
+
 def int8_nodes(graph: Graph, keep_float: Collection[str], everything: bool) -> set[Node]:
     """With `everything`, each op that has an int8 kernel; else not those that are quicker and finer in float."""
     readers, writers = graph.readers(), graph.writers()
     chosen = {node for node in graph.nodes if _has_int8_kernel(node)}
     if not everything:
         chosen -= {node for node in chosen if node.kind in BETTER_IN_FLOAT}
+        chosen -= _feature_scaling(graph)
         # Layer normalisation and the like: going back and forth inside one layer costs more than it saves.
         unable = [n for n in graph.nodes if n not in chosen and floats(n.inputs) and floats(n.outputs)]
         mixed = {layer for node in unable for layer in node.layers[-1:]}

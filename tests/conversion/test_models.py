@@ -211,6 +211,12 @@ def test_a_saved_model_that_writes_files_is_not_run():
     assert not Path("ran").exists()
 
 
+def test_argmax_as_the_last_step(keras):
+    x, sample = keras.Input((5,), name="x"), RANDOM.normal(size=(3, 5)).astype(np.float32)
+    (answer,) = run(to_file(load(keras.Model(x, keras.ops.argmax(x, -1, keepdims=True)))), x=sample).values()
+    np.testing.assert_array_equal(answer, sample.argmax(-1, keepdims=True))
+
+
 def test_an_op_that_phones_lack_is_reported_with_its_layer(keras):
     x = keras.Input((3, 3))
     inverse = keras.layers.Lambda(keras.ops.inv, name="invert")(keras.layers.Dense(3)(x))

@@ -31,7 +31,9 @@ def test_a_fine_tuned_model_is_converted_with_the_ranges_that_it_learned():
     assert all(np.array_equal(*pair) for pair in zip(before, original.get_weights(), strict=True))
     assert error(model.get_layer("conv").layer.kernel.numpy(), before[0]) > 1e-3
     model.save("tuned.keras")
-    np.save("x.npy", x / 2)  # calibration alone would give narrower ranges
+    spiked = x[:8].copy()
+    spiked[0, 4, 4] = 1000  # calibration alone would stretch every range to fit this
+    np.save("x.npy", spiked)
 
     _, simulated, rounded = deploytool.convert("tuned.keras", calibration="x.npy")
 
@@ -48,7 +50,8 @@ def test_a_fine_tuned_model_is_converted_with_the_ranges_that_it_learned():
         steps = {layer: node.output.scale[0] for node in nodes for layer in node.layers}
         for name, (low, high) in learned.items():
             assert steps[name] == pytest.approx((high - low) / 255, rel=1e-5), name
-        assert error(run(artifact.path, x=x / 2)["y"], model(x / 2)) < 0.06
+        assert artifact.accuracy.error < 0.1  # beside a Keras model that clips the spike too
+        assert error(run(artifact.path, x=x / 2)["y"], model(x / 2)) < 0.1
 
 
 def test_what_cannot_be_wrapped():

@@ -135,6 +135,18 @@ def test_eight_bit_edges(net, kind):
     assert artifact.probe.inputs[0].stat().st_size == net.x[0].size
 
 
+def test_features_of_unlike_size_are_scaled_before_they_are_rounded():
+    import keras
+
+    sizes = np.logspace(-3, 3, 8)
+    x = (np.random.default_rng(0).normal(size=(16, 8)) * sizes).astype(np.float32)
+    scale = keras.layers.Normalization(mean=sizes / 10, variance=sizes**2, name="scale")
+    model = keras.Sequential([keras.Input((8,), name="x"), scale, keras.layers.Dense(4, name="y")])
+    (artifact,) = deploytool.convert(model, variants=["int8"], calibration=x)
+    assert error(run(artifact.path, x=x)["y"], model(x)) < 0.05
+    assert artifact.file.float_layers == ["scale"]
+
+
 def test_task_accuracy_from_labels_or_a_metric(net, tmp_path):
     np.save("right.npy", net.y.argmax(1))
     np.savetxt("wrong.txt", net.y.argmin(1), fmt="%d")
@@ -147,9 +159,8 @@ def test_task_accuracy_from_labels_or_a_metric(net, tmp_path):
     assert (right.metric, right.task, right.keras_task, wrong.task) == ("top-1", 1, 1, 0)
     assert accuracy(labels="right.npy", metric="scores.py:rows").task == 20
     assert accuracy(metric=lambda labels, outputs: outputs.sum()).task == pytest.approx(10)
-    np.save("short.npy", np.zeros(3))
     with pytest.raises(deploytool.InputError, match="3 labels for 40 samples"):
-        accuracy(labels="short.npy")
+        accuracy(labels=np.zeros(3))
 
 
 def test_images_take_their_scale_from_the_model(net, tmp_path):

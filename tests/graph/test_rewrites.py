@@ -85,6 +85,12 @@ def split_wide_depthwise(b):
     return [b.conv(b.x, None, window, strides, padding, b.pick(NONE, RELU6), gaps=gaps)]
 
 
+def constant_along_rows(b):
+    b.x.shape, kind = (*b.x.shape[:3], b.number(2, 4)), b.pick("Add", "Sub", "Mul")
+    values = b.weights(*b.pick(b.x.shape[3:], (1, 1, 1, b.x.shape[3])))
+    return [b.op(kind.upper(), [b.x, values], None, options(kind, fusedActivationFunction=b.pick(NONE, RELU)))]
+
+
 def unit_clamp_as_relus(b):
     return [b.op("RELU_0_TO_1", [b.x])]
 

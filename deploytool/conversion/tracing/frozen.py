@@ -1,5 +1,6 @@
 """A model as one TensorFlow graph with its weights inside, and the way from its nodes back to Keras's layers."""
 
+import copy
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -53,6 +54,18 @@ class Frozen:
     def load(cls, folder: Path) -> "Frozen":
         graph = tf.compat.v1.GraphDef.FromString((folder / FROZEN_GRAPH).read_bytes())
         return cls(graph, msgspec.json.decode((folder / "wiring.json").read_bytes(), type=Wiring))
+
+    def clipped(self) -> "Frozen":
+        """With activations held to their learned ranges, which a quantisation-aware model may have come to rely on."""
+        graph = copy.deepcopy(self.graph)
+        for node in [node for node in graph.node if node.name in self.wiring.learned]:
+            node.op = "ClipByValue"
+            for end, value in zip(("low", "high"), self.wiring.learned[node.name], strict=True):
+                limit = graph.node.add(name=f"{node.name}/{end}", op="Const")
+                limit.attr["dtype"].CopyFrom(node.attr["T"])
+                limit.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(value, node.attr["T"].type))
+                node.input.insert(1 if end == "low" else 2, limit.name)
+        return Frozen(graph, self.wiring)
 
     @cached_property
     def nodes(self) -> dict[str, Any]:

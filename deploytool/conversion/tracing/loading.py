@@ -47,6 +47,8 @@ def load(source: Source, recipe: Recipe) -> Traced:
         raise
     except Exception as error:
         reason = first_line(error)
+        if "safe_mode" in str(error):
+            raise InputError(f"{source.path} holds code. If you trust the file, pass --allow-code.") from error
         if any(words in reason for words in ("Could not locate", "Unknown ", "Could not interpret")):
             reason = reason.partition(": ")[2].partition(". ")[0]
             raise InputError(
@@ -55,18 +57,7 @@ def load(source: Source, recipe: Recipe) -> Traced:
         raise InputError(f"Cannot load {source.path}: {reason}. If it is damaged, copy or save it again.") from error
     if kind == "saved-model":
         return from_signature(_signature(loaded, source.path), recipe.input_shape)
-    _compute_in_float32(loaded)
     return from_keras(loaded, recipe.input_shape)
-
-
-def _compute_in_float32(model: Any) -> None:
-    """Mixed precision is a way to train. The weights are float32, and TFLite has few half-precision ops."""
-    for layer in model._flatten_layers():
-        if layer.dtype_policy.name.startswith("mixed_"):
-            if isinstance(layer, keras.Layer):
-                layer.dtype_policy = "float32"
-            else:
-                layer._set_dtype_policy("float32")
 
 
 def _load_saved_model(folder: Path, allow_code: bool) -> Any:

@@ -18,9 +18,10 @@ _COMPUTING = (
     *_FUSING,
     *(layers.Activation, layers.ReLU, layers.LeakyReLU, layers.ELU, layers.PReLU, layers.LayerNormalization),
     *(layers.AveragePooling1D, layers.AveragePooling2D, layers.GlobalAveragePooling1D, layers.GlobalAveragePooling2D),
-    keras.Model,
+    *(layers.Normalization, keras.Model),
 )
-_READING_VALUES = (*_COMPUTING[:-1], layers.Rescaling, layers.Normalization, layers.ZeroPadding2D, layers.Flatten)
+# The layers before which an input is rounded. Others may take it as indices, or bring its features to like sizes first.
+_READING_ROUNDED = (layers.Rescaling, layers.ZeroPadding1D, layers.ZeroPadding2D, layers.Flatten, layers.Reshape)
 
 
 @register
@@ -43,8 +44,11 @@ class RoundedActivations(keras.Layer):
         values = ops.cast(x, "float32")
         if training and self.trainable:
             seen = ops.stop_gradient(ops.stack([ops.minimum(ops.min(values), 0), ops.maximum(ops.max(values), 0)]))
+            # One batch with an outlier counts for no more than one that doubles the range.
+            width, change = self.ends[1] - self.ends[0], seen - self.ends
+            change = ops.where(width > 0, ops.clip(change, -width, width), change)
             self.batches.assign_add(1.0)
-            self.ends.assign_add((seen - self.ends) * ops.maximum(1 / self.batches, 1 - self.MOMENTUM))
+            self.ends.assign_add(change * ops.maximum(1 / self.batches, 1 - self.MOMENTUM))
         low, high = self.ends[0], self.ends[1]
         rounded = keras.quantizers.fake_quant_with_min_max_vars(values, low, ops.maximum(high, low + 1e-12))
         return ops.where(high > low, ops.cast(rounded, x.dtype), x)
@@ -156,7 +160,7 @@ def _clone(model: Any, copies: dict[int, Any], outermost: bool) -> Any:
         return entries.get(id(value), value)
 
     def call(layer: Any, *args: Any, **kwargs: Any) -> Any:
-        if outermost and isinstance(layer, (*_READING_VALUES, RoundedWeights)):
+        if outermost and isinstance(layer, (*_READING_ROUNDED, RoundedWeights)):
             args = keras.tree.map_structure(entry, args)
         output = layer(*args, **kwargs)
         rounding = roundings.get(id(layer))

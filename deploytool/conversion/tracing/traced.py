@@ -1,6 +1,7 @@
 """Trace a model at static shapes, with each layer's ops in a scope of their own."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -96,6 +97,8 @@ def from_signature(signature: Any, input_shape: str | None) -> Traced:
 
 def from_keras(model: Any, input_shape: str | None, autograph: bool = False) -> Traced:
     """A Keras 3 or Keras 2 model, which is left as it was."""
+    if not model.built:
+        raise InputError(f"{model.name} has no weights yet. Call it once, or give it an Input, and then train it.")
     structure, declared = _declared_inputs(model)
     shapes = settle_shapes({name: shape and [None, *shape[1:]] for name, (shape, _) in declared.items()}, input_shape)
     ports = [Port(name, shape, declared[name][1]) for name, shape in zip(declared, shapes, strict=True)]
@@ -173,6 +176,8 @@ class _Scopes:
         with self.undo:
             self.undo.callback(tf.config.run_functions_eagerly, tf.config.functions_run_eagerly())
             self.wrap(self.model, set())
+            for layer in self.model._flatten_layers():
+                self.in_float32(layer)
             yield
 
     def patch(self, owner: Any, name: str, value: Any) -> None:
@@ -188,7 +193,7 @@ class _Scopes:
         if id(layer) in seen or type(layer).__name__ == "InputLayer":
             return
         seen.add(id(layer))
-        name, call = layer.name.replace(";", ","), getattr(layer, "call_unrounded", layer.call)
+        name, call = layer.name.replace(";", ","), _inference_call(layer)
         is_model = hasattr(layer, "fit")
         is_graph = is_model and type(layer).call.__module__.startswith(("keras.", "tf_keras."))
         call = _with_control_flow(call) if self.autograph else call
@@ -223,11 +228,29 @@ class _Scopes:
             for inner in getattr(graph, "operations", None) or layer.layers:
                 self.wrap(inner, seen)
 
+    def in_float32(self, layer: Any) -> None:
+        """Mixed precision is a way to train. The weights are float32, and TFLite has few half-precision ops."""
+        if layer.dtype_policy.name.startswith("mixed_"):
+            assign = getattr(layer, "_set_dtype_policy", None) or functools.partial(setattr, layer, "dtype_policy")
+            self.undo.callback(assign, layer.dtype_policy)
+            assign("float32")
+
     def unroll(self, layer: Any, args: Sequence[Any]) -> None:
         """A short recurrence runs as plain ops, which delegates take and int8 covers, unlike a WHILE loop."""
         for part in (layer, getattr(layer, "forward_layer", None), getattr(layer, "backward_layer", None)):
             if hasattr(part, "unroll") and args and (tf.nest.flatten(args)[0].shape[1] or np.inf) <= MAX_UNROLLED_STEPS:
                 self.patch(part, "unroll", True)
+
+
+def _inference_call(layer: Any) -> Callable[..., Any]:
+    if type(layer).__module__ == "keras.src.ops.numpy" and type(layer).__name__ == "Argmax" and layer.axis is not None:
+        # Keras tells -0.0 from 0.0 with bitwise ops that TFLite lacks.
+        def argmax(x: Any) -> Any:
+            indices = tf.argmax(x, layer.axis, output_type=tf.int32)
+            return tf.expand_dims(indices, layer.axis) if layer.keepdims else indices
+
+        return argmax
+    return getattr(layer, "call_unrounded", layer.call)
 
 
 def _with_control_flow(call: Callable[..., Any]) -> Callable[..., Any]:

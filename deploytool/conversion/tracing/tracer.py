@@ -4,14 +4,17 @@ import importlib
 import sys
 import sysconfig
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from deploytool.conversion import child
-from deploytool.conversion.answers import ANSWERS, write_answer
+from deploytool.conversion.answers import ANSWERS, CLIPPED_ANSWERS, write_answer
 from deploytool.conversion.recipe import Interface, Recipe, Source
-from deploytool.conversion.samples import open_samples, split
+from deploytool.conversion.samples import Sample, open_samples, split
 from deploytool.conversion.stages import MODEL
+from deploytool.errors import InputError
 from deploytool.outputs import sha256
 
 # TensorFlow and Keras import these if they can, for features that conversion does not use.
@@ -72,8 +75,28 @@ class Tracer:
         run_converter(self.traced.frozen, [list(self.traced.frozen.last_nodes().values())[step]])
 
     def answer(self, folder: Path) -> None:
+        from deploytool.conversion.tracing.traced import from_frozen
+
         samples = open_samples(self.recipe.calibration, self.traced.interface.inputs, self.recipe.pixel_scale)
-        with (folder / ANSWERS).open("wb") as file:
-            for sample in samples.read(split(len(samples))[1]):
-                write_answer(file, self.traced.run(sample))
-                child.progress()
+        testing = split(len(samples))[1]
+        forms = {ANSWERS: self.traced}
+        if self.traced.frozen.wiring.learned:
+            forms[CLIPPED_ANSWERS] = from_frozen(self.traced.frozen.clipped())
+        for name, form in forms.items():
+            with (folder / name).open("wb") as file:
+                for index, sample in zip(testing, samples.read(testing), strict=True):
+                    write_answer(file, self._run(form, sample, index))
+                    child.progress(1 / len(forms))
+
+    def _run(self, form: Any, sample: Sample, index: int) -> Sample:
+        data = self.recipe.calibration
+        which = f"sample {index} of {data}" if data else "a made-up input"
+        try:
+            outputs: Sample = form.run(sample)
+        except Exception as error:
+            raise InputError(
+                f"Keras itself cannot run {which}: {child.first_line(error)}. Give --calibration data that it accepts."
+            ) from error
+        if data and any(output.dtype.kind == "f" and np.isnan(output).any() for output in outputs):
+            raise InputError(f"Keras itself gives NaN for {which}. Check the model's weights and the data's scale.")
+        return outputs

@@ -12,6 +12,7 @@ from deploytool.graph.rewrites.editor import apply
 ANY_PRECISION = (
     arithmetic.groups_as_depthwise,
     arithmetic.split_wide_depthwise,
+    arithmetic.constant_along_rows,
     arithmetic.unit_clamp_as_relus,
     arithmetic.subsampling_as_depthwise,
     arithmetic.stride_earlier,

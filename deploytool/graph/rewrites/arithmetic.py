@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from deploytool.graph.ir import FLOAT, NONE, SAME, VALID, Node, Tensor, constant, options
+from deploytool.graph.precision import ARITHMETIC
 from deploytool.graph.rewrites.editor import Editor
 
 _CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
 _MAX_TAPS = 25
+_FEW_CHANNELS = 4
 _POOLS = ("MAX_POOL_2D", "AVERAGE_POOL_2D")
 
 
@@ -77,6 +79,17 @@ def _pad(editor: Editor, tensor: Tensor, amounts: list[tuple[int, int]], layers:
         return tensor
     editor.added.append(Node("PAD", [tensor, constant(sides, np.int32)], [Tensor(shape)], layers=layers))
     return editor.added[-1].output
+
+
+def constant_along_rows(editor: Editor, node: Node) -> None:
+    """A constant with a value for each of three colours is applied three values at a time. Make it a whole row."""
+    if node.kind in ARITHMETIC and node.output.type == FLOAT and len(node.output.shape) == 4:
+        (tensor, values), row = node.inputs, node.output.shape[2:]
+        per_channel = values.data is not None and 1 < values.size == values.shape[-1] <= _FEW_CHANNELS
+        if per_channel and tensor.shape == node.output.shape and row[0] > 1:
+            editor.add(
+                node.kind, [tensor, constant(np.broadcast_to(values.data.ravel(), row))], node.output, node.options
+            )
 
 
 def unit_clamp_as_relus(editor: Editor, node: Node) -> None:
