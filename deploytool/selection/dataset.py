@@ -1,7 +1,7 @@
 """A data set on disk: PROGRAM/DOCUMENT/ holds document.json, NAME.png and NAME.mask.png (white where selected)."""
 
+import hashlib
 import shutil
-import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -43,7 +43,7 @@ class Sample(msgspec.Struct, frozen=True):
     @property
     def split(self) -> str:
         """Decided by the document's name alone, so it stays the same as the data set grows."""
-        share = zlib.crc32(self.id.rpartition("/")[0].encode()) % 100
+        share = int.from_bytes(hashlib.sha256(self.id.rpartition("/")[0].encode()).digest()) % 100
         return "test" if share < 18 else "validation" if share < 26 else "train"
 
     @property

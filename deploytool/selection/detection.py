@@ -88,7 +88,7 @@ def detect(
     overwrite: bool = False,
 ) -> Detections:
     """Write STEM.mask.png, STEM.json and STEM.overlay.png for each image. One bad image does not stop the others."""
-    given = list(dict.fromkeys(map(os.fspath, [images] if isinstance(images, str | os.PathLike) else images)))
+    given = list(dict.fromkeys(map(str, [images] if isinstance(images, str | os.PathLike) else images)))
     detector = Detector(model, scale=scale)
     stems = _stems(given)
     protect = tuple(stem + suffix for stem in stems for suffix in SUFFIXES)

@@ -11,7 +11,7 @@ from deploytool.errors import InputError
 from deploytool.outputs import PathLike, output_dir, write_atomic
 from deploytool.progress import say
 from deploytool.reports.charts import Point, Series, xy_chart
-from deploytool.reports.table import Table
+from deploytool.reports.table import Entry, Table
 from deploytool.selection import pages, scores
 from deploytool.selection.builtin import DEFAULT_MODEL
 from deploytool.selection.dataset import load_samples
@@ -92,7 +92,7 @@ def evaluate(
 ) -> Evaluation:
     """Write evaluation.json and evaluation.html. A model is a .keras or .tflite file, or a built-in name."""
     given = [models] if isinstance(models, str | os.PathLike) else models
-    names = list(dict.fromkeys([*map(os.fspath, given or [DEFAULT_MODEL]), COLOUR_RULE]))
+    names = list(dict.fromkeys([*map(str, given or [DEFAULT_MODEL]), COLOUR_RULE]))
     samples = load_samples(data, split, programs)
     if not samples:
         raise InputError(f"{data} has no documents in the {split} split. Capture more, or pass --split all.")
@@ -117,7 +117,7 @@ def figures_table(model: ModelFigures) -> Table:
     groups = {"all": model.overall, **model.programs}
     groups |= {f"size: {name}": figures for name, figures in model.sizes.items()}
     groups |= {f"theme: {name}": figures for name, figures in model.themes.items()}
-    rows = [
+    rows: list[list[Entry]] = [
         [
             name,
             pages.number(f.screens, "d"),

@@ -14,7 +14,7 @@ from deploytool.errors import DeployError, InputError
 from deploytool.outputs import PathLike, output_dir, write_atomic
 from deploytool.progress import bar, say
 from deploytool.reports.charts import Point, Series, xy_chart
-from deploytool.reports.table import Table
+from deploytool.reports.table import Entry, Table
 from deploytool.selection import pages
 from deploytool.selection.builtin import design_source
 from deploytool.selection.dataset import load_samples
@@ -122,7 +122,7 @@ def _latencies(names: list[str]) -> dict[str, float]:
 
 
 def study_table(result: Study) -> Table:
-    rows = [
+    rows: list[list[Entry]] = [
         [
             row.design,
             pages.number(row.weights, ",d"),

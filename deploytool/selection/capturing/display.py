@@ -60,9 +60,9 @@ class Display:
                 os.killpg(process.pid, signal.SIGTERM if process is self.processes[0] else signal.SIGKILL)
             process.wait()
 
-    def _spawn(self, command: Sequence[str], **streams: Any) -> subprocess.Popen[bytes]:
+    def _spawn(self, command: Sequence[str], stdout: int | None = None) -> subprocess.Popen[bytes]:
         with (self.home / "log").open("ab") as log:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log} | streams
+            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": stdout or log, "stderr": log}
             process = subprocess.Popen(command, env=self.environment, cwd=self.home, start_new_session=True, **streams)
         self.processes.append(process)
         return process

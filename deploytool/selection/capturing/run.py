@@ -3,9 +3,11 @@
 import itertools
 import os
 import sys
+import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing
 from pathlib import Path
 from threading import Event
 
@@ -92,9 +94,11 @@ def _new_folders(parent: Path, seed: int) -> Iterator[Path]:
 
 
 def _record(profile: Profile, folder: Path, count: int, stop: Event) -> int:
-    scene = Scene(profile, f"{profile.name}/{folder.name}")
-    named = ((f"{n:02}", *sample) for n, sample in enumerate(scene.samples(count, stop)))
-    return write_document(folder, "stock" if scene.stock else "unique", profile.shape, named)
+    with tempfile.TemporaryDirectory(prefix="selection-", ignore_cleanup_errors=True) as home:
+        scene = Scene(profile, f"{profile.name}/{folder.name}", Path(home))
+        with closing(scene.samples(count, stop)) as samples:
+            named = ((f"{n:02}", *sample) for n, sample in enumerate(samples))
+            return write_document(folder, "stock" if scene.stock else "unique", profile.shape, named)
 
 
 def _add_pairs(source: Path, out: PathLike | None, shape: Shape) -> dict[str, int]:

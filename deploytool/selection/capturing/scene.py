@@ -1,8 +1,7 @@
 """One run of one program, with one document and theme, and the samples taken from it."""
 
 import os
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from threading import Event
 
@@ -34,8 +33,8 @@ Point = tuple[int, int]
 
 
 class Scene:
-    def __init__(self, profile: Profile, seed: str) -> None:
-        self.profile, self.look = profile, Look(seed)
+    def __init__(self, profile: Profile, seed: str, home: Path) -> None:
+        self.profile, self.look, self.home = profile, Look(seed), home
         look = self.look
         self.stock = look.chance(0.45)  # the program's own colours, or a theme made for this scene alone
         self.width, self.height = look.choice(SCREENS)
@@ -46,14 +45,20 @@ class Scene:
         self.area: Box = np.s_[inset[1] : self.height - inset[3], inset[0] : self.width - inset[2]]
         if min(side.stop - side.start for side in self.area) < 100 or min(profile.margins) < 0:
             raise InputError(f"The margins of {profile.name} leave no document area. Make them smaller.")
+        self.context = {"look": look, "stock": self.stock, "home": home, "window": self.window}
+        self.context |= {"root": os.getuid() == 0, "fonts": FONTS, "font": look.choice(FONTS)}
+        self.context |= {"mono": look.choice(MONOSPACED)}
 
-    def samples(self, count: int, stop: Event) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def render(self, text: str) -> str:
+        try:
+            return TEMPLATES.from_string(text).render(self.context)
+        except (jinja2.TemplateError, TypeError, ValueError) as error:
+            raise InputError(f"A template in the profile of {self.profile.name} is wrong: {error}.") from error
+
+    def samples(self, count: int, stop: Event) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
         """Up to `count` screenshots, each with its mask."""
-        with (
-            tempfile.TemporaryDirectory(prefix="selection-", ignore_cleanup_errors=True) as home,
-            Display(Path(home), self.width, self.height, stop) as self.display,
-        ):
-            self._open(Path(home))
+        with Display(self.home, self.width, self.height, stop) as self.display:
+            self._open()
             for attempt in range(3 * count):
                 if attempt % 4 == 3:
                     self.display.xdotool(f"click --repeat {self.look.randint(3, 9)} --delay 10 5 sleep 0.3")
@@ -68,17 +73,8 @@ class Scene:
                 if not (count := count - 1):
                     return
 
-    def _open(self, home: Path) -> None:
-        look, display = self.look, self.display
-        context = {"look": look, "stock": self.stock, "home": home, "window": self.window, "root": os.getuid() == 0}
-        context |= {"fonts": FONTS, "font": look.choice(FONTS), "mono": look.choice(MONOSPACED)}
-
-        def render(text: str) -> str:
-            try:
-                return TEMPLATES.from_string(text).render(context)
-            except jinja2.TemplateError as error:
-                raise InputError(f"A template in the profile of {self.profile.name} is wrong: {error}.") from error
-
+    def _open(self) -> None:
+        home, display, render = self.home, self.display, self.render
         for name, text in (DESKTOP_FILES | self.profile.files).items():
             (home / name).parent.mkdir(parents=True, exist_ok=True)
             (home / name).write_text(render(text), encoding="utf-8")

@@ -96,7 +96,7 @@ class Canvas:
             ImageDraw.Draw(shape).rounded_rectangle((0, 0, width - 1, height - 1), radius, round(255 * opacity))
             image = Image.fromarray(area)
             image.paste(colour, mask=shape)
-            area[:] = image
+            area[:] = np.asarray(image)
         else:
             row = np.tile(np.array(colour, np.uint8), (width, 1))
             area[:] = row if opacity == 1 else area * np.float32(1 - opacity) + (row * np.float32(opacity) + 0.5)
@@ -113,7 +113,7 @@ class Canvas:
         if area.size:
             noise = np.random.default_rng(self.look.getrandbits(32))
             knots = noise.normal(self.look.vivid(), 45, (len(area) // grain + 2, area.shape[1] // grain + 2, 3))
-            area[:] = Image.fromarray(knots.clip(0, 255).astype(np.uint8)).resize(area.shape[1::-1])
+            area[:] = np.asarray(Image.fromarray(knots.clip(0, 255).astype(np.uint8)).resize(area.shape[1::-1]))
 
     def text(self, source: Strip, x: int, y: int, most: float, colour: Colour) -> Text:
         """As many whole words as fit in `most` pixels, or part of one."""

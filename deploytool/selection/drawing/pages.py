@@ -92,7 +92,8 @@ class Page:
         look = self.look
         if look.chance(0.15):
             if self.y + self._pitch(self.body) <= self.bottom:
-                blank = Text(self.left, self.y, self.body.coverage[:, :0], look.ink, *[np.array([self.left])] * 2, 0)
+                margin = np.array([self.left])
+                blank = Text(self.left, self.y, self.body.coverage[:, :0], look.ink, margin, margin, 0)
                 self.lines.append(Line([blank], self.y, self.y + self._pitch(self.body)))
             self.y += self._pitch(self.body)
             return

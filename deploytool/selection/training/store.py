@@ -29,11 +29,10 @@ def reduced(screenshot: np.ndarray, reduction: str) -> np.ndarray:
     padded = np.pad(screenshot, [(0, -length % side) for length in screenshot.shape[:2]] + [(0, 0)])
     parts = []
     for kind in kinds:
-        combine = {"min": np.minimum, "max": np.maximum, "av": partial(np.add, dtype=np.uint16)}[kind]
-        part = padded
+        combine = {"min": np.minimum, "max": np.maximum, "av": np.add}[kind]
+        part = padded.astype(np.uint16) if kind == "av" else padded
         for _ in range(2):
-            part = reduce(combine, (part[offset::side] for offset in range(side)))  # type: ignore[arg-type]
-            part = part.swapaxes(0, 1)
+            part = reduce(combine, (part[offset::side] for offset in range(side))).swapaxes(0, 1)
         parts.append(((part + side**2 // 2) // side**2).astype(np.uint8) if kind == "av" else part)
     return np.ascontiguousarray(np.concatenate(parts, axis=-1))
 

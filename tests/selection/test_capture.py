@@ -1,0 +1,114 @@
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+from PIL import Image
+
+from deploytool import DeviceError, InputError
+from deploytool.selection import capture, evaluate
+from deploytool.selection.capture_needs import missing_packages
+from deploytool.selection.capturing.masks import Rejected, selection_mask
+from deploytool.selection.capturing.profile import PROGRAMS, load_profile
+from deploytool.selection.capturing.scene import Scene
+from deploytool.selection.dataset import load_samples
+from tests.support import require
+
+PAPER, FILL = 0xFFFFFF, 0xB3D7FF
+
+
+@pytest.fixture
+def marked(monkeypatch, tmp_path):
+    """Gives the processes that this test has started and that still run."""
+    require(sys.platform == "linux" and not missing_packages([load_profile("xterm")]), "Xvfb, openbox, xdotool, xterm")
+    monkeypatch.setenv("CAPTURE_TEST", str(tmp_path))
+
+    def running():
+        found = psutil.process_iter(["environ", "name"])
+        ours = (p for p in found if (p.info["environ"] or {}).get("CAPTURE_TEST") == str(tmp_path))
+        return [p.info["name"] for p in ours if p.pid != os.getpid()]
+
+    return running
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.2)
+    return condition()
+
+
+def test_a_real_capture_resumes_and_the_shipped_network_agrees_with_its_masks(marked, tmp_path):
+    assert capture("data", programs=["xterm"], samples=3) == {"xterm": 3}
+    first = {sample.path: sample.path.stat().st_mtime_ns for sample in load_samples("data")}
+    assert capture("data", programs=["xterm"], samples=6) == {"xterm": 6}
+    assert all(path.stat().st_mtime_ns == written for path, written in first.items())
+    assert eventually(lambda: not marked())
+    assert evaluate("data", split="all", out="scores").models[0].mean_f > 0.9
+
+
+def test_a_killed_capture_leaves_no_process(marked):
+    command = [sys.executable, "-m", "deploytool", "selection", "capture", "--program", "xterm", "--displays", "1"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        started = eventually(lambda: "xterm" in marked())
+        process.kill()
+    assert started
+    assert eventually(lambda: not marked())
+
+
+def test_a_program_that_fails_is_reported_with_its_words(marked, tmp_path):
+    (tmp_path / "mine.toml").write_text('command = ["sh", "-c", "echo no licence >&2"]\nmargins = [0, 0, 0, 0]\n')
+    with pytest.raises(DeviceError, match="no licence"):
+        capture("data", programs=["mine.toml"], samples=1)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in PROGRAMS.glob("*.toml")))
+def test_every_profile_writes_the_same_files_for_a_seed(name, tmp_path):
+    def files(seed):
+        scene = Scene(load_profile(name), seed, tmp_path)
+        return [scene.render(text) for text in (*scene.profile.files.values(), *scene.profile.command)]
+
+    assert files("a") == files("a") != files("b")
+
+
+def test_a_profile_cannot_write_outside_its_home(tmp_path):
+    (tmp_path / "p.toml").write_text('command = ["x"]\nmargins = [0, 0, 0, 0]\n[files]\n"../a" = ""\n')
+    with pytest.raises(InputError, match="outside"):
+        load_profile("p.toml")
+
+
+def page():
+    before = np.full((120, 200), PAPER, np.uint32)
+    before[22:36, 10:190:6] = before[42:56, 10:190:6] = before[28, 10:190] = 0  # glyphs, which keep their colour
+    truth = np.zeros(before.shape, bool)
+    truth[20:38, 55:180] = truth[41:58, 8:91] = True
+    return before, np.where(truth & (before == PAPER), FILL, before).astype(np.uint32), truth
+
+
+def test_glyphs_are_closed_and_gaps_between_lines_are_kept():
+    before, during, truth = page()
+    during[80:98, 30] = 0  # a caret
+    assert np.array_equal(selection_mask(before, during, before, "text"), truth)
+
+
+def test_changes_that_the_drag_cannot_explain_are_rejected():
+    before, during, _ = page()
+    with pytest.raises(Rejected, match="first state"):
+        selection_mask(before, during, during, "text")
+    during[100:115, 20:60] = FILL
+    with pytest.raises(Rejected, match="far from"):
+        selection_mask(before, during, before, "text", np.s_[28:50, 55:90])
+
+
+def test_pairs_from_another_system(tmp_path):
+    before, during, truth = page()
+    (tmp_path / "word").mkdir()
+    for name, frame in {"a.before": before, "a.after": during, "b.before": before, "b.after": before}.items():
+        Image.fromarray(frame[..., None].view(np.uint8)[..., 2::-1]).save(f"word/{name}.png")
+    assert capture("data", pairs="word") == {"word": 2}
+    selected, empty = load_samples("data")
+    assert np.array_equal(selected.mask(), truth)
+    assert not empty.mask().any()

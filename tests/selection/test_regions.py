@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from deploytool.selection.dataset import cells
+from deploytool.selection.regions import find_regions
+from tests.selection.make_vectors import FILE, SHAPES, case, vectors
+
+
+def test_the_vectors_that_the_apps_check_are_current():
+    assert FILE.read_text() == vectors()
+
+
+@pytest.mark.parametrize("name", [name for name in SHAPES if SHAPES[name]])
+def test_pins_are_the_true_ends(name):
+    found = case(name, SHAPES[name])
+    x, y, width, height = SHAPES[name][-1]
+    assert found["start"] == tuple(SHAPES[name][0][:2])
+    assert found["end"] == (x + width, y + height)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.integers(0, 60), st.integers(0, 60), st.integers(14, 90), st.integers(14, 50))
+def test_any_box_is_recovered_to_the_pixel(x, y, width, height):
+    selected = np.zeros((111, 155), bool)
+    selected[y : y + height, x : x + width] = True
+    screenshot = np.where(selected[..., None], (180, 213, 255), 255).astype(np.uint8)
+    rects, start, end = find_regions(cells(selected).astype(np.uint8) * 255, screenshot)
+    assert (start, end) == ((x, y), (x + width, y + height))
+    assert (x, y, width, height) in rects
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_noise_gives_rectangles_inside_the_screen(seed):
+    random = np.random.default_rng(seed)
+    height, width = random.integers(1, 120, 2)
+    screenshot = random.integers(0, 2, (height, width, 3), np.uint8) * 255
+    mask = random.integers(0, 256, (-(-height // 8), -(-width // 8)), np.uint8)
+    rects, start, end = find_regions(mask, screenshot)
+    assert all(0 <= x < x + w <= width and 0 <= y < y + h <= height for x, y, w, h in rects)
+    assert (start is None) == (end is None) == (not rects)
+
+
+def test_an_unsure_patch_is_no_selection():
+    assert find_regions(np.full((4, 4), 140, np.uint8), np.zeros((32, 32, 3), np.uint8)) == ([], None, None)
