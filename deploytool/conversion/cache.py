@@ -39,21 +39,21 @@ def _own_code() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def key(*parts: Any) -> str:
-    return hashlib.sha256(msgspec.json.encode([versions(), _own_code(), *parts], enc_hook=str)).hexdigest()[:32]
+def digest(value: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, enc_hook=str)).hexdigest()
 
 
 def content_hash(path: Path) -> str:
     if not path.is_dir():
         return sha256(path)
-    return key(
-        [(file.relative_to(path).as_posix(), sha256(file)) for file in sorted(path.rglob("*")) if file.is_file()]
+    return digest(
+        sorted((file.relative_to(path).as_posix(), sha256(file)) for file in path.rglob("*") if file.is_file())
     )
 
 
 class Entry:
     def __init__(self, kind: str, *parts: Any) -> None:
-        self.folder = cache_dir("models") / f"{kind}-{key(*parts)}"
+        self.folder = cache_dir("models") / f"{kind}-{digest([versions(), _own_code(), parts])[:32]}"
 
     def ready(self) -> bool:
         """Whether it is there, with none of its files lost or cut short since. Marks it as used."""

@@ -119,6 +119,7 @@ def serve() -> None:
     os.dup2(2, 1)
     threading.Thread(target=_exit_with, args=(int(sys.argv[1]),), daemon=True).start()
     gc.set_threshold(200_000)  # importing and tracing make millions of objects that all live on
+    sys.setrecursionlimit(100_000)  # Keras walks a model recursively, layer by layer
     requests = sys.stdin.buffer
     target, arguments = pickle.load(requests)
     build = pkgutil.resolve_name(target)  # slow imports happen while the parent has nothing to ask yet

@@ -34,8 +34,9 @@ PATIENCE_SECONDS = 2
 
 def convert_model(source: Source, recipe: Recipe) -> Generator[Artifact, None, None]:
     """Yield each variant as soon as it is ready. Raise InputError for what dooms them all."""
-    recipe = complete(source, recipe)
-    if source.path and model_kind(source.path) == "tflite":
+    is_ready_made = source.path is not None and model_kind(source.path) == "tflite"
+    recipe = complete(source, replace(recipe, timing_only=True) if is_ready_made else recipe)
+    if is_ready_made:
         from deploytool.conversion.ready_made import ready_made
 
         yield ready_made(source)
@@ -89,7 +90,7 @@ def complete(source: Source, recipe: Recipe) -> Recipe:
 
 def data_hash(calibration: Path | None) -> str | None:
     if calibration and calibration.is_dir():
-        return cache.key([sha256(file) for file in image_files(calibration)])
+        return cache.digest([sha256(file) for file in image_files(calibration)])
     return sha256(calibration) if calibration else None
 
 

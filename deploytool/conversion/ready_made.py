@@ -9,16 +9,19 @@ from deploytool.conversion.samples import Seeded
 from deploytool.conversion.shapes import MAX_INPUT_VALUES, spell
 from deploytool.errors import InputError
 from deploytool.graph import file, versions
+from deploytool.graph.costs import op_costs
 from deploytool.graph.precision import SAME_SCALE
 from deploytool.outputs import sha256
 from deploytool.results.format import ModelFile
 
+MAX_LIVE_BYTES = 2**32
 _EIGHT_BITS = (schema.TensorType.INT8, schema.TensorType.UINT8)
 
 
 def ready_made(source: Source) -> Artifact:
     assert source.path
     model = file.load(source.path)
+    refuse_oversized(model, str(source.path))
     ops = [(graph, op, file.op_name(model, op)) for graph in model.subgraphs for op in graph.operators]
     runtime = versions.oldest_runtime((kind, model.operatorCodes[op.opcodeIndex].version) for _, op, kind in ops)
     foreign = {
@@ -38,6 +41,15 @@ def ready_made(source: Source) -> Artifact:
         probe=_probe(source, model),
         notes=[*source.notes, *notes],
     )
+
+
+def refuse_oversized(model: schema.ModelT, label: str) -> None:
+    needed = max((cost.live_bytes for cost in op_costs(model)), default=0)
+    if needed > MAX_LIVE_BYTES:
+        raise InputError(
+            f"{label} holds {needed / 2**30:.1f} GiB of activations at once, past the limit of 4 GiB. "
+            "Use a smaller input."
+        )
 
 
 def variant_of(model: schema.ModelT) -> str:

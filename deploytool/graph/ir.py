@@ -119,9 +119,9 @@ def merge_layers(*nodes: Node) -> tuple[str, ...]:
     return tuple(dict.fromkeys(layer for node in nodes for layer in node.layers))
 
 
-def read(content: bytes) -> Graph:
+def read(source: bytes | schema.ModelT) -> Graph:
     """Read a file that the converter or `write` made."""
-    model = file.load(content)
+    model = file.load(source) if isinstance(source, bytes) else source
     graph, *bodies = (_read_graph(model, subgraph) for subgraph in model.subgraphs)
     graph.bodies = bodies
     for signature in model.signatureDefs or []:

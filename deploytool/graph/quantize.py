@@ -174,7 +174,7 @@ class _Quantizer:
         return replace(on_grid(tensor, scale, zero + 128), type=UINT8)
 
     def result(self, tensor: Tensor) -> Tensor:
-        if tensor.type != FLOAT:
+        if tensor.type != FLOAT or tensor.data is not None:
             return tensor
         layers = self.writers[tensor].layers if tensor in self.writers else ()
         form = self.form(tensor, None if self.io_type == FLOAT else self.group(tensor).grid(), layers)

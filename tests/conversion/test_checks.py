@@ -1,13 +1,19 @@
-"""The comparison with Keras, and the cache's bounds."""
+"""The comparison with Keras, and the bounds on the cache and on memory."""
 
 import os
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from deploytool import InputError
+from deploytool.api.models import resolve_source
 from deploytool.conversion import cache
 from deploytool.conversion.accuracy import Agreement
+from deploytool.conversion.pipeline import convert_model
+from deploytool.conversion.recipe import Recipe
+from deploytool.graph import ir
 
 RANDOM = np.random.default_rng(0)
 KERAS = RANDOM.normal(size=(8, 20))
@@ -65,3 +71,11 @@ def test_the_cache_drops_the_least_recently_used_and_spares_what_is_in_use(monke
     monkeypatch.setenv("DEPLOYTOOL_CACHE_GB", "0")
     cache.trim()
     assert entries[0].ready()
+
+
+def test_a_file_that_would_exhaust_memory_is_refused():
+    x, copies = ir.Tensor((1, 1)), ir.constant([1, 2**28], np.int32)
+    wide = [ir.Node("TILE", [x, copies], [ir.Tensor((1, 2**28))]) for _ in range(5)]
+    Path("wide.tflite").write_bytes(ir.write(ir.Graph(wide, [x], [node.output for node in wide])))
+    with pytest.raises(InputError, match=r"5\.0 GiB of activations at once, past the limit"):
+        next(convert_model(resolve_source("wide.tflite"), Recipe(timing_only=True)))

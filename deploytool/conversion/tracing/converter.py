@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import tensorflow as tf
 from tensorflow.lite.python import convert
 
+from deploytool.conversion.ready_made import refuse_oversized
 from deploytool.conversion.tracing.frozen import Frozen, node_of
 from deploytool.errors import InputError
-from deploytool.graph import ir, versions
+from deploytool.graph import file, ir, versions
 
 
 def run_converter(frozen: Frozen, outputs: Sequence[str]) -> bytes:
@@ -31,7 +32,9 @@ def run_converter(frozen: Frozen, outputs: Sequence[str]) -> bytes:
 
 
 def to_tflite(frozen: Frozen) -> bytes:
-    graph = ir.read(run_converter(frozen, frozen.wiring.outputs))
+    model = file.load(run_converter(frozen, frozen.wiring.outputs))
+    refuse_oversized(model, "The model")
+    graph = ir.read(model)
     _name_layers(graph, frozen)
     _name_the_rest(graph)
     _refuse_foreign_ops(graph)
