@@ -9,6 +9,7 @@ from deploytool.results.format import Accuracy
 MAX_FLOAT_ERROR = 1e-3
 MIN_CORRELATION = 0.5
 _NOISE = 1e-5  # relative variation that float32 arithmetic alone can cause
+_VISIBLE = 1e-2  # and that 256 steps cannot miss
 
 
 class Agreement:
@@ -51,14 +52,14 @@ class Agreement:
         return float(np.sqrt(self.squared_error / (self.power or self.count or 1)))
 
     @property
-    def noise(self) -> float:
-        return _NOISE * float(np.sqrt(self.power / (self.count or 1)))
+    def rms(self) -> float:
+        return float(np.sqrt(self.power / (self.count or 1)))
 
     @property
     def correlation(self) -> float | None:
         """None where Keras's output is constant."""
         covariance = (self.products - np.outer(self.sums, self.sums) / (self.count or 1)) / (self.count or 1)
-        if covariance[0, 0] <= self.noise**2:
+        if covariance[0, 0] <= (_NOISE * self.rms) ** 2:
             return None
         spread = np.sqrt(covariance[0, 0] * max(covariance[1, 1], 0))
         return float(np.clip(covariance[0, 1] / spread, -1, 1)) if spread else 0.0
@@ -70,7 +71,8 @@ class Agreement:
         if exact:
             return f"differs from Keras's by {self.error:.2%}" if self.error > MAX_FLOAT_ERROR else None
         correlation = self.correlation
-        if (self.change[1] == 0 and self.change[0] > 100 * self.noise) or correlation == 0:
+        ignores_input = self.change[1] == 0 and self.change[0] > _VISIBLE * self.rms
+        if ignores_input or correlation == 0:
             return "is constant where Keras's is not"
         if correlation is not None and correlation < MIN_CORRELATION:
             return f"correlates with Keras's at only {correlation:.2f}"

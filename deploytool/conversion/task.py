@@ -11,7 +11,7 @@ import numpy as np
 
 from deploytool.conversion.answers import read_answers
 from deploytool.conversion.child import first_line
-from deploytool.conversion.images import image_files
+from deploytool.conversion.images import SUFFIXES, image_files
 from deploytool.conversion.recipe import Metric, Recipe
 from deploytool.conversion.samples import stored_arrays
 from deploytool.conversion.user_code import import_named
@@ -107,25 +107,35 @@ def _from_subfolders(path: Path, calibration: Path) -> np.ndarray:
 
 
 def _from_text(path: Path, calibration: Path) -> np.ndarray:
-    """A number on each line, or `image,number`. A heading is allowed."""
+    """A number on each line, under a heading or not. Or a table with an image's path and its number in each row."""
     text = read_text(path)
     try:
-        delimiter = next((mark for mark in "\t;" if mark in text), ",")
-        rows = [[cell.strip() for cell in row] for row in csv.reader(io.StringIO(text), delimiter=delimiter)]
-        rows = [cells for row in rows if (cells := [cell for cell in row if cell])]
-        if rows and rows[0][-1][0].isalpha():
-            del rows[0]
-        values = np.asarray_chkfinite([float(row[-1]) for row in rows])
-    except (ValueError, csv.Error) as error:
-        raise InputError(f"Cannot read labels from {path}. Write one number on each line.") from error
-    values = values if (values % 1).any() else values.astype(np.int64)
-    if all(len(row) == 1 for row in rows):
-        return values
-    if not calibration.is_dir() or any(len(row) != 2 for row in rows):
-        raise InputError(f"{path} must have one number on each line or, for a folder of images, `image,number`.")
-    by_name = {Path(row[0].replace("\\", "/")): value for row, value in zip(rows, values, strict=True)}
-    names = [file.relative_to(calibration) for file in image_files(calibration)]
-    for name in names:
-        if name not in by_name:
+        table = csv.reader(io.StringIO(text), delimiter=next((mark for mark in "\t;" if mark in text), ","))
+        rows = {line: cells for line, row in enumerate(table, 1) if any(cells := [cell.strip() for cell in row])}
+    except csv.Error as error:
+        raise InputError(f"Cannot read {path} as a table: {error}. Write one number on each line.") from error
+    images = {line: cell for line, row in rows.items() for cell in row if Path(cell).suffix.lower() in SUFFIXES}
+    heading = next((row for line, row in rows.items() if line not in images and {"label", "Label"} & set(row)), [])
+
+    def number(line: int) -> float:
+        cells = [cell for cell, name in zip(rows[line], heading, strict=False) if name.lower() == "label"]
+        cells = cells or [cell for cell in rows[line] if cell and cell != images.get(line)]
+        try:
+            (value,) = np.asarray_chkfinite(cells, float)
+        except ValueError:
+            raise InputError(
+                f"Line {line} of {path} has {', '.join(cells)!r} as its label. "
+                "Give one number, in a column headed 'label' if there are others."
+            ) from None
+        return float(value)
+
+    if images and calibration.is_dir():
+        lines = {Path(name.replace("\\", "/")): line for line, name in images.items()}
+        names = [file.relative_to(calibration) for file in image_files(calibration)]
+        for name in (name for name in names if name not in lines):
             raise InputError(f"{path} has no label for {name.as_posix()}. Name images by their path in {calibration}.")
-    return np.array([by_name[name] for name in names])
+        values = np.array([number(lines[name]) for name in names])
+    else:
+        has_heading = bool(heading) or "".join(next(iter(rows.values()), []))[:1].isalpha()
+        values = np.array([number(line) for line in list(rows)[has_heading:]])
+    return values if (values % 1).any() else values.astype(np.int64)

@@ -172,6 +172,7 @@ def test_wrong_images():
         b"1\n0\n1\n",
         b"\xef\xbb\xbflabel\r\n1\r\n 0 \r\n\r\n1.0",
         b"file,label\ndog/c.png,1\ncat/a.png,1\ncat\\b.png,0\n",
+        b"My labels\nlabel,width,file\n1,64,cat/a.png\n0,64,cat/b.png\n1,64,dog/c.png\n",
         b'"cat/a.png";"1";\n"./cat/b.png";"0";\n"dog/c.png";"1";\n',
     ],
 )
