@@ -7,7 +7,6 @@ every recorded time is the right one for its phone and file, the outputs match K
 a passing fault costs no cell, and --resume finishes the rest without repeating any.
 """
 
-import argparse
 import contextlib
 import io
 import os
@@ -21,6 +20,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import deploytool
+from benchmarks import processes
 from tests.phone.faults import FAULTS, Scenario, run_scenario
 from tests.phone.lab import MODELS, open_lab
 
@@ -39,7 +39,7 @@ def trial(seed: int, models: list[Path]) -> tuple[str, str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = processes.parser(__doc__)
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=2)

@@ -7,17 +7,16 @@ sleeps --sleep-ms for each inference, then replays what the tests' stand-in answ
 server and tool share this computer's cores, so the time of the phones' shells counts against the tool.
 """
 
-import argparse
 import json
 import os
 import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+from benchmarks import processes
 from deploytool.hardware.android import WORK
 from tests.phone.lab import MODELS, Lab, open_lab
 
@@ -38,7 +37,7 @@ cp /system/replies/$key/files/* {WORK} 2>/dev/null; exec cat /system/replies/$ke
 
 def bench(lab: Lab, program: str, phones: int) -> float:
     (binary := lab.folder / "program").write_text(program)
-    command = [sys.executable, "-m", "deploytool", "bench", *FILES, "--device", "all", "--benchmark-binary", binary]
+    command = [*processes.DEPLOYTOOL, "bench", *FILES, "--device", "all", "--benchmark-binary", binary]
     start = time.perf_counter()
     done = subprocess.run([*command, "--json"], cwd=lab.folder, capture_output=True, check=True)
     seconds = time.perf_counter() - start
@@ -70,7 +69,7 @@ def timed(count: int, sleep_ms: int, replies: Path) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = processes.parser(__doc__)
     parser.add_argument("--phones", type=int, default=16)
     parser.add_argument("--sleep-ms", type=int, default=50)
     parser.add_argument("--repeats", type=int, default=1)
