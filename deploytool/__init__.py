@@ -40,4 +40,6 @@ def __getattr__(name: str) -> Any:
     """Load a command's module on first use, so that each command pays only for its own imports."""
     if name in __all__:
         return getattr(import_module(f"deploytool.api.{name}"), name)
+    if name in ("apps", "farm", "selection"):
+        return import_module(f"deploytool.{name}")
     raise AttributeError(f"module 'deploytool' has no attribute {name!r}")

@@ -25,9 +25,8 @@ def stored(folder="out"):
 
 
 def test_a_keras_file_runs_to_a_report(net):
-    done = cli("bench", net[0], "--calibration", net[1], "--runs", 7, "--out", "out", "--json")
+    done = cli("bench", net[0], "--calibration", net[1], *HOST, "--runs", 7, "--out", "out", "--json")
     assert done.returncode == 0
-    assert "measures the host" in done.stderr
     assert json.loads(done.stdout) == stored()
     assert stored()["format"] == 1
     runs = stored()["runs"]
@@ -48,6 +47,18 @@ def test_a_keras_file_runs_to_a_report(net):
         assert all(row["best_ms"] <= row["mean_ms"] <= row["worst_ms"] for row in run["layers"])
     assert runs[0]["device_error"] < 1e-5 < runs[2]["device_error"] < 0.1
     assert "depthwise" in Path("out/report.html").read_text()
+
+
+def test_with_no_arguments_and_no_phone_the_built_in_model_runs_on_the_host():
+    if len(deploytool.devices()) > 1:
+        pytest.skip("a real phone is attached")
+    done = cli("bench", "--runs", 1, "--json")
+    assert done.returncode == 0
+    assert "measures the host" in done.stderr
+    runs = json.loads(done.stdout)["runs"]
+    assert [(run["model"], run["device"]["kind"], bool(run["accuracy"])) for run in runs] == [
+        ("selection", "host", True)
+    ] * 3
 
 
 def test_a_warm_run_starts_no_converter(net):
