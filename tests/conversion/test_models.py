@@ -211,6 +211,15 @@ def test_a_saved_model_that_writes_files_is_not_run():
     assert not Path("ran").exists()
 
 
+def test_an_object_on_another_backend_goes_through_a_file(keras, monkeypatch):
+    model, x = classifier(), pixels(1)
+    with monkeypatch.context() as patch:
+        patch.setattr(keras.backend, "backend", lambda: "jax")
+        source = resolve_source(model)
+    assert (source.name, source.path.suffix) == ("net", ".keras")
+    assert error(load(source.path).run([x])[0], model(x)) < 1e-5
+
+
 def test_argmax_as_the_last_step(keras):
     x, sample = keras.Input((5,), name="x"), RANDOM.normal(size=(3, 5)).astype(np.float32)
     (answer,) = run(to_file(load(keras.Model(x, keras.ops.argmax(x, -1, keepdims=True)))), x=sample).values()
