@@ -5,6 +5,7 @@ import gc
 import os
 import pickle
 import pkgutil
+import re
 import signal
 import subprocess
 import sys
@@ -99,6 +100,7 @@ def first_line(error: BaseException) -> str:
         error = error.__context__
     text = str(error).partition("\x1b[1m")[2].partition("\x1b[0m")[0] or str(error)
     line = next((line.strip() for line in text.splitlines() if line.strip()), "")
+    line = re.sub(r"^<unknown>:0: error: loc\(.*?\): ", "", line)  # the converter's list of nodes
     return f"{type(error).__name__}: {line[:300].rstrip('.')}"
 
 

@@ -119,6 +119,13 @@ def test_a_saved_model(keras):
     assert ["rescale", "stem", "norm"] in layers_of(exact.path, exact.layers)
 
 
+def test_a_saved_model_with_a_loop_over_an_open_batch(keras):
+    model = keras.Sequential([keras.Input((5, 3), name="x"), keras.layers.LSTM(4), keras.layers.Dense(2)])
+    model.export("exported", verbose=False)
+    x = RANDOM.normal(size=(2, 5, 3)).astype(np.float32)
+    assert error(*run(to_file(load("exported")), x=x).values(), model(x)) < 1e-5
+
+
 @pytest.mark.parametrize("name", ["old.h5", "old.keras", "old"])
 def test_keras_2_files(name):
     import tensorflow as tf

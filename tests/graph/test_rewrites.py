@@ -117,6 +117,12 @@ def tile_as_concatenation(b):
     return [b.op("TILE", [b.x, indices(*copies)], (np.array(b.x.shape) * copies).tolist())]
 
 
+def nearest_as_concatenation(b):
+    size = (b.x.shape[1] * b.pick(1, 2, 4), b.x.shape[2] * b.pick(2, 4, 8))
+    settings = options("ResizeNearestNeighbor", halfPixelCenters=b.pick(True, False))
+    return [b.op("RESIZE_NEAREST_NEIGHBOR", [b.x, indices(*size)], (1, *size, b.x.shape[3]), settings)]
+
+
 def pack_as_concatenation(b):
     parts, axis = [b.conv(b.x, 3) for _ in range(b.number(2, 9))], b.number(-5, 4)
     shape = np.stack([np.empty(part.shape) for part in parts], axis).shape

@@ -25,6 +25,7 @@ def run_converter(frozen: Frozen, outputs: Sequence[str]) -> bytes:
             inputs,
             [SimpleNamespace(name=name) for name in outputs],
             allow_custom_ops=True,  # so that the file says where they are
+            default_to_single_batch_in_tensor_list_ops=True,  # a SavedModel's loops were traced with an open batch
             enable_tflite_resource_variables=True,
             canonicalizing_inf_as_min_max_float=True,
         )

@@ -18,6 +18,7 @@ ANY_PRECISION = (
     arithmetic.stride_earlier,
     arithmetic.pointwise_before_average,
     movement.tile_as_concatenation,
+    movement.nearest_as_concatenation,
     movement.pack_as_concatenation,
     movement.narrow_concatenation,
     movement.cuts_as_slices,

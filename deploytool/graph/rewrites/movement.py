@@ -12,6 +12,7 @@ from deploytool.graph.rewrites.editor import Editor, numbers
 
 MAX_JOINED = 4  # inputs of a CONCATENATION, and outputs of a SPLIT, in the delegates that phones have
 _MAX_COPIES = 16
+_THIN = 16  # channels; with more, the built-in resize, which copies a pixel at a time, is as quick
 _KEEPING_VALUES = ("RESHAPE", "TRANSPOSE", "SLICE", "PAD", "CONCATENATION", "REDUCE_MIN", "REDUCE_MAX", "MAX_POOL_2D")
 
 
@@ -32,19 +33,33 @@ def _moves_floats(node: Node, *kinds: str) -> bool:
     return node.kind in kinds and node.output.type == FLOAT
 
 
-def tile_as_concatenation(editor: Editor, node: Node) -> None:
-    """Keras's UpSampling layers become TILE, whose kernel is slow."""
-    if not _moves_floats(node, "TILE") or not (copies := numbers(node.inputs[1])):
-        return
-    if not 1 < max(copies) <= _MAX_COPIES:
-        return
-    tensor, shape = node.inputs[0], list(node.inputs[0].shape)
+def _tile(editor: Editor, tensor: Tensor, copies: Sequence[int]) -> Tensor:
+    """The result has the right values in the right order, but not yet the right shape."""
+    shape = list(tensor.shape)
     for axis in reversed([axis for axis, count in enumerate(copies) if count > 1]):
         rows = editor.reshape(tensor, (math.prod(shape[:axis]), math.prod(shape[axis:])))
         parts = [rows] * copies[axis]
         tensor = _join(editor, parts, 1, _joined(parts, 1))
         shape[axis] *= copies[axis]
-    editor.reshape(tensor, node.output)
+    return tensor
+
+
+def tile_as_concatenation(editor: Editor, node: Node) -> None:
+    """Keras's UpSampling layers become TILE, whose kernel is slow."""
+    if _moves_floats(node, "TILE") and (copies := numbers(node.inputs[1])) and 1 < max(copies) <= _MAX_COPIES:
+        editor.reshape(_tile(editor, node.inputs[0], copies), node.output)
+
+
+def nearest_as_concatenation(editor: Editor, node: Node) -> None:
+    """Enlarging by a power of two, as Keras 2's UpSampling2D does, repeats each pixel."""
+    if not _moves_floats(node, "RESIZE_NEAREST_NEIGHBOR") or node.options.alignCorners:
+        return
+    batch, height, width, channels = node.inputs[0].shape
+    (down, spare_rows), (across, spare_columns) = map(divmod, node.output.shape[1:3], (height, width))
+    is_whole = not spare_rows and not spare_columns and {down, across} <= {1, 2, 4, 8}
+    if is_whole and down * across > 1 and channels <= _THIN:
+        pixels = editor.reshape(node.inputs[0], (batch * height, 1, width, 1, channels))
+        editor.reshape(_tile(editor, pixels, (1, down, 1, across, 1)), node.output)
 
 
 def pack_as_concatenation(editor: Editor, node: Node) -> None:
