@@ -115,6 +115,19 @@ def byte_size(tensor: schema.TensorT) -> int:
     return size
 
 
+def data_dependent_outputs(file: Path) -> list[int]:
+    """Outputs whose size is open although that of every input is fixed. Reads the file without unpacking it."""
+    graph = schema.Model.GetRootAs(np.memmap(file, mode="r").data).Subgraphs(0)
+
+    def is_open(index: int) -> bool:
+        tensor = graph.Tensors(index)
+        return -1 in map(tensor.ShapeSignature, range(tensor.ShapeSignatureLength()))
+
+    if any(map(is_open, map(graph.Inputs, range(graph.InputsLength())))):
+        return []
+    return list(filter(is_open, map(graph.Outputs, range(graph.OutputsLength()))))
+
+
 def is_constant(model: schema.ModelT, tensor: schema.TensorT) -> bool:
     data = model.buffers[tensor.buffer].data
     return data is not None and len(data) > 0

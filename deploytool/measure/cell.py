@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from deploytool.conversion.recipe import Artifact
 from deploytool.errors import DeviceError
-from deploytool.graph.file import load
+from deploytool.graph.file import data_dependent_outputs, load
 from deploytool.measure.answers import checked_error
 from deploytool.measure.attribution import attribute, delegation
 from deploytool.measure.plan import CellKey, Plan
@@ -108,7 +108,7 @@ class Cell:
             raise DeviceError(
                 f"The {run.delegate} delegate took none of the model's nodes, so the CPU ran it. Try another variant."
             )
-        if probe and probe.expected and timing.outputs is not None:
+        if probe and probe.expected and timing.outputs is not None and not data_dependent_outputs(self.job(1).file):
             usual = (run.accuracy.error if run.accuracy else None) or 0.0
             error = checked_error(timing.outputs, self._model, self.job(1), probe.expected, usual)
             run.device_error = max(error, run.device_error or 0.0)
@@ -173,7 +173,7 @@ class Cell:
         notes = {
             "Measured while the device was throttled.": any(map(throttled, run.blocks)) and not self._plan.sustain_s,
             f"The battery was at {battery:.0f}%, where phones may slow down.": battery < LOW_BATTERY_PERCENT,
-            "This runner returns no outputs, so the answers were not checked.": (
+            "The answers were not checked: this runner returns none, or their size depends on the data.": (
                 probe and probe.expected and run.device_error is None
             ),
             "XNNPACK took none of the model's nodes.": run.delegation and run.delegation.delegated_nodes == 0,

@@ -13,8 +13,10 @@ from statistics import fmean
 from typing import Any
 
 import psutil
+from msgspec.structs import replace
 
 from deploytool.errors import DeviceError, InputError
+from deploytool.graph.file import data_dependent_outputs, dump, load
 from deploytool.runners.runner import Job, OpTime, Profile, Settings, Timing, latency
 
 LIBRARY = {"darwin": "libLiteRt.dylib", "win32": "libLiteRt.dll"}.get(sys.platform, "libLiteRt.so")
@@ -34,16 +36,19 @@ class HostRunner:
     def time(self, job: Job) -> Timing:
         with tempfile.TemporaryDirectory() as folder:
             outputs = Path(folder, "outputs")
-            (reply,) = _launch([job], outputs=outputs)
+            runnable = _runnable(job, Path(folder))
+            (reply,) = _launch([runnable], outputs=outputs)
             timing = _timing(reply)
-            timing.peak_memory_bytes, timing.outputs = reply["memory"] or None, outputs.read_bytes()
+            timing.peak_memory_bytes = reply["memory"] or None
+            timing.outputs = outputs.read_bytes() if runnable is job else None
         return timing
 
     def time_many(self, jobs: Sequence[Job]) -> list[Timing]:
         return [_timing(reply) for reply in _launch(jobs)]
 
     def profile(self, job: Job) -> Profile:
-        (reply,) = _launch([job], profile=True)
+        with tempfile.TemporaryDirectory() as folder:
+            (reply,) = _launch([_runnable(job, Path(folder))], profile=True)
         rows = []
         for row in reply["rows"]:
             if row["kind"] != _PARTITION:
@@ -63,6 +68,17 @@ def _check(settings: Settings) -> None:
             raise InputError("macOS cannot pin a process to cores. Leave out --affinity.")
         if not set(settings.cores) <= set(allowed := psutil.Process().cpu_affinity() or []):
             raise InputError(f"--affinity {settings.affinity}: the host's cores are {', '.join(map(str, allowed))}.")
+
+
+def _runnable(job: Job, folder: Path) -> Job:
+    """LiteRT's C API cannot return an output whose size depends on the data. Left unlisted, it is still computed."""
+    if not (unlisted := data_dependent_outputs(job.file)):
+        return job
+    model = load(job.file)
+    graph = model.subgraphs[0]
+    graph.outputs, model.signatureDefs = [t for t in graph.outputs if t not in unlisted], None
+    (folder / "model.tflite").write_bytes(dump(model))
+    return replace(job, file=folder / "model.tflite")
 
 
 def _timing(reply: dict[str, Any]) -> Timing:

@@ -83,9 +83,10 @@ class Session:
         inputs, outputs = self._tensors(signature, "Input"), self._tensors(signature, "Output")
         self.input_types = [self._fix_size(position, tensor) for position, tensor in enumerate(inputs)]
         layouts = (Layout * len(outputs))()
-        lib.call(
-            "GetCompiledModelOutputTensorLayouts", self.compiled, self.index, c_size_t(len(outputs)), layouts, True
-        )
+        if outputs:
+            lib.call(
+                "GetCompiledModelOutputTensorLayouts", self.compiled, self.index, c_size_t(len(outputs)), layouts, True
+            )
         output_types = [TensorType(self._type(t).element, layout) for t, layout in zip(outputs, layouts, strict=True)]
         self.inputs, self.outputs = self._buffers("Input", self.input_types), self._buffers("Output", output_types)
         self.input_order, self.output_order = self._graph_order("Input", inputs), self._graph_order("Output", outputs)

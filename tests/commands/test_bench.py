@@ -187,6 +187,19 @@ def test_a_file_with_open_sides_is_timed_at_the_size_that_it_stores(tmp_path):
     assert len(HostRunner().time(Job(builder.save(tmp_path / "net.tflite"), runs=1)).outputs) == 24 * 24 * 2 * 4
 
 
+def test_an_output_whose_size_depends_on_the_data_is_computed_and_timed():
+    types = ir.schema.TensorType
+    x, mask, found = (
+        ir.Tensor((1, 64)),
+        ir.Tensor((1, 64), types.BOOL),
+        ir.Tensor((1, 2), types.INT64, signature=[-1, 2]),
+    )
+    nodes = [ir.Node("GREATER", [x, ir.constant(0)], [mask]), ir.Node("WHERE", [mask], [found])]
+    Path("net.tflite").write_bytes(ir.write(ir.Graph(nodes, [x], [found], ["x"], ["found"])))
+    (run,) = deploytool.bench("net.tflite", devices="host", runs=2).runs
+    assert (run.status, [row.ops for row in run.layers]) == ("ok", [["GREATER"], ["WHERE"]])
+
+
 def test_inputs_and_outputs_are_in_the_graphs_order_whatever_the_signatures(tmp_path):
     from ai_edge_litert.interpreter import Interpreter
 
