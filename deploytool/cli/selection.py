@@ -16,7 +16,7 @@ Programs = Annotated[list[str] | None, Option("--program", metavar="NAME", help=
 Steps = Annotated[int, Option(min=0, metavar="N", help="Training steps.")]
 Batch = Annotated[int, Option(min=1, metavar="N", help="Crops in a step.")]
 Crop = Annotated[str, Option(metavar="HEIGHTxWIDTH", help="The size of a crop, in multiples of 8.")]
-Screens = Annotated[int | None, Option(min=1, metavar="N", help="Train on at most this many captured screens.")]
+Screens = Annotated[int | None, Option(min=1, metavar="N", help="Use at most this many screens of each split.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Decides every random choice.")]
 
 

@@ -72,17 +72,13 @@ def _separable(side: int) -> Design:
     return _baseline(lambda d: [Conv(None, (side, side), dilation=d, linear=True), _pointwise(64)])
 
 
-def _shipped(fine: int = 16, middle: int = 32, coarse: int = 32) -> Design:
-    """Most of the work is at 1/32 and 1/64 scale, in plain convolutions, which 8-bit kernels run best."""
-
-    def block(filters: int, dilation: int = 1) -> Residual:
-        return Residual((Conv(filters, dilation=dilation, linear=True),))
-
-    at64 = Level((Conv(coarse, stride=2), block(coarse, 2), block(coarse, 4)))
-    at32 = Level((Conv(coarse, stride=2), block(coarse), at64, block(coarse)))
-    at16 = Level((Conv(middle, stride=2), at32, Conv(16)))
-    steps = (Conv(fine, stride=2), at16, Conv(None), _pointwise(16))
-    return Design("min4-max4", steps, activation="relu6", norm="moving", by_rows=True)
+def _shipped() -> Design:
+    """Most of the weights are at 1/32 and 1/64 scale, in plain convolutions, which 8-bit kernels run best."""
+    near, far = (Residual((Conv(32, dilation=dilation, linear=True),)) for dilation in (1, 2))
+    at64 = Level((Conv(32, stride=2), near, far, near, far))
+    at32 = Level((Conv(32, stride=2), near, at64, near, near))
+    at16 = Level((Conv(32, stride=2), at32, Conv(16)))
+    return Design("min4-max4", (Conv(16, stride=2), at16, Conv(16)), activation="relu", by_rows=True)
 
 
 INPUTS = {f"input-{reduction}": _with_input(reduction) for reduction in F_2018}

@@ -36,8 +36,9 @@ class _Builder:
     def activate(self, x: Tensor) -> Tensor:
         return ACTIVATIONS[self.design.activation](name=self.name("act"))(x)
 
-    def initializer(self) -> keras.Initializer:
-        return keras.initializers.GlorotUniform(int(self.seeds.integers(2**31)))
+    def initializer(self, linear: bool = True) -> keras.Initializer:
+        """He's before an activation. Linear convolutions, most of which end a residual branch, start smaller."""
+        return keras.initializers.VarianceScaling(0.3 if linear else 2.0, seed=int(self.seeds.integers(2**31)))
 
     def conv(self, x: Tensor, step: d.Conv) -> Tensor:
         shared = {"strides": step.stride, "padding": "same", "dilation_rate": step.dilation, "name": self.name("conv")}
@@ -46,7 +47,8 @@ class _Builder:
             x = keras.layers.DepthwiseConv2D(step.kernel, depthwise_initializer=start, **shared)(x)
         else:
             kind = layers.GroupedConv2D if step.groups > 1 else keras.layers.Conv2D
-            x = kind(step.filters, step.kernel, groups=step.groups, kernel_initializer=self.initializer(), **shared)(x)
+            start = self.initializer(step.linear)
+            x = kind(step.filters, step.kernel, groups=step.groups, kernel_initializer=start, **shared)(x)
         self.scale *= step.stride
         if self.design.norm == "moving":
             x = keras.layers.BatchNormalization(momentum=0.95, name=f"{shared['name']}_norm")(x)

@@ -28,12 +28,13 @@ class Page:
         self.look = look
         self.left, self.y, self.right, self.bottom = box
         self.lines: list[Line] = []
-        self.size = look.choice((11, 12, 13, 13, 14, 14, 15, 16, 16, 17, 18, 20, 22, 26))
+        self.size = look.choice((11, 12, 13, 13, 14, 14, 15, 16, 16, 17, 18, 20, 22, 28))
         monospaced = kind in ("code", "terminal") or look.chance(0.1)
         self.body = strip(look.choice(font_files(monospaced)), self.size, "code" if kind == "code" else "prose")
         self.leading = look.uniform(1, 1.3) if monospaced or look.chance(0.5) else look.uniform(1.2, 1.6)
         self.inks = [look.coloured_ink_on(look.paper) for _ in range(5)]
         self.marker = look.choice(MARKERS) if look.chance(0.35 if kind in ("web", "letter") else 0.08) else None
+        self.marking = 0  # how many more runs of words the marker pen covers
         self.radius = look.choice((0, 0, 2, 4, 6, 14))
 
     def write(self) -> None:
@@ -65,21 +66,28 @@ class Page:
             length = look.randint(2, 9) * self.size if coloured else end - x
             colour = look.choice(self.inks) if look.chance(coloured) else ink
             if marks and self.kind == "web" and look.chance(0.04):
-                code = strip(font_files(True)[0], self.size - 1, "code")
-                text = canvas.text(code, x + 5, y, min(5 * self.size, end - x), colour)
-                canvas.fill((x, y - 2, text.right + 5, text.bottom + 2), look.panel, radius=3)
-                x = text.right + 5 + text.space
+                text, x = self._chip(x, y, min(5 * self.size, end - x))
             else:
                 text = canvas.text(source, x, y, min(length, end - x), colour)
                 x = text.right + text.space
-            if marks and self.marker and look.chance(0.035) and coloured:
-                canvas.fill((text.x, y - 1, text.right, text.bottom + 1), self.marker)
+            if marks and self.marker and (self.marking or look.chance(0.03)):
+                self.marking = self.marking - 1 if self.marking else look.choice((0, 0, 1, 2, 4))
+                canvas.fill((text.x, y - 1, x if self.marking else text.right, text.bottom + 1), self.marker)
                 text.colour = BLACK
             elif colour != ink and self.kind == "web" and look.chance(0.5):
                 canvas.fill((text.x, text.bottom - 2, text.right, text.bottom - 1), colour)
             texts.append(text)
         if texts:
             self.lines.append(Line(texts, top, self.y))
+
+    def _chip(self, x: int, y: int, most: float) -> tuple[Text, int]:
+        """Inline code or a badge, and where the line goes on."""
+        look, badge = self.look, self.look.chance(0.4)
+        fill, padding = (self._any_fill(), 9) if badge else (look.panel, 5)
+        source = self.body if badge else strip(font_files(True)[0], self.size, "code")
+        text = self.canvas.text(source, x + padding, y, most, look.ink_on(fill))
+        self.canvas.fill((x, y - 2, text.right + padding, text.bottom + 2), fill, radius=max(self.radius, 3))
+        return text, text.right + padding + text.space
 
     def _paragraph(self) -> None:
         look = self.look

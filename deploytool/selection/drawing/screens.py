@@ -129,7 +129,8 @@ def draw_screen(seed: str) -> tuple[np.ndarray, np.ndarray]:
             canvas.fill(box, look.colour((0, 0.8), (0, 0.6)))
         box = (look.randrange(90), look.randrange(50), width - look.randrange(90), height - look.randrange(50))
     window, kind = _Window(canvas, box), look.choices(list(KINDS), list(KINDS.values()))[0]
-    window.furnish(kind)
+    if look.chance(0.85):
+        window.furnish(kind)
     window.document(kind, not look.chance(EMPTY_SHARE))
     if look.chance(0.08):  # as a remote desktop sends it
         buffer = io.BytesIO()

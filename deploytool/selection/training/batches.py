@@ -12,7 +12,7 @@ from deploytool.selection.training.store import GRAIN, Store
 
 AIMED_SHARE = 0.8  # of crops are placed on the selection
 DRAWN_SHARE = 0.6
-Batch = tuple[tuple[np.ndarray, np.ndarray], np.ndarray]
+RECOLOURED_SHARE = 0.4
 
 
 def _labels(selected: np.ndarray) -> np.ndarray:
@@ -32,16 +32,14 @@ def _gather(places: list[tuple[Store, int, int, int]], height: int, width: int) 
     return features, _labels(selected)
 
 
-def _recolouring(random: np.random.Generator) -> np.ndarray:
-    """A 3 x 3 matrix over a row of offsets. No entry is negative, so minima stay minima."""
-    matrix, offsets = np.eye(3), np.zeros(3)
-    if random.random() < 0.15:
-        matrix = matrix[random.permutation(3)]
-    if random.random() < 0.35:
-        grey = random.uniform(0, 0.5)
-        gains = random.uniform(0.8, 1) * random.uniform(0.92, 1, 3)
-        matrix, offsets = ((1 - grey) * matrix + grey / 3) * gains, 255 * (1 - gains) * random.random()
-    return np.vstack([matrix, offsets])
+def _recolour(features: np.ndarray, random: np.random.Generator) -> None:
+    """Swap, grey or dim the channels. No factor is negative, so minima stay minima."""
+    order = random.permutation(3) if random.random() < 0.4 else range(3)
+    grey, gains = random.uniform(0, 0.5) * (random.random() < 0.5), random.uniform(0.8, 1) * random.uniform(0.92, 1, 3)
+    matrix = ((1 - grey) * np.eye(3)[order] + grey / 3) * gains
+    rows = features.reshape(len(features), -1)
+    offsets = np.tile(255 * (1 - gains) * random.random(), rows.shape[1] // 3).astype(np.float32)
+    rows[:] = (rows.reshape(-1, 3).astype(np.float32) @ matrix.astype(np.float32)).reshape(rows.shape) + offsets
 
 
 class Crops(keras.utils.PyDataset):
@@ -52,13 +50,15 @@ class Crops(keras.utils.PyDataset):
     def __len__(self) -> int:
         return len(self.steps)
 
-    def __getitem__(self, index: int) -> Batch:
+    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         settings = self.settings
         random = np.random.default_rng((settings.seed, self.steps[index]))
         places = [self._place(*draws) for draws in random.random((settings.batch, 5)).tolist()]
         features, labels = _gather(places, *settings.crop)
-        colours = [_recolouring(random) if settings.recipe == "tuned" else np.eye(4, 3) for _ in places]
-        return (features, np.array(colours, np.float32)), labels
+        for crop, (store, *_) in zip(features, places, strict=True):
+            if settings.recipe == "tuned" and store is self.captured and random.random() < RECOLOURED_SHARE:
+                _recolour(crop, random)
+        return features, labels
 
     def _place(self, source: float, pick: float, aim: float, *shifts: float) -> tuple[Store, int, int, int]:
         store = self.drawn if len(self.drawn) and source < DRAWN_SHARE else self.captured

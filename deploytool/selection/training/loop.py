@@ -16,7 +16,6 @@ from deploytool.outputs import write_atomic
 from deploytool.progress import say
 from deploytool.selection import scores
 from deploytool.selection.dataset import Sample
-from deploytool.selection.layers import Tensor
 from deploytool.selection.network import body, network
 from deploytool.selection.training.batches import Crops, whole_screens
 from deploytool.selection.training.objective import compile_for
@@ -32,18 +31,6 @@ if keras.backend.backend() == "tensorflow":
 
     # Its fusion of convolution, sum and LeakyReLU computes other values than Keras and TFLite do.
     tf.config.optimizer.set_experimental_options({"remapping": False})
-
-
-class _Recolour(keras.layers.Layer):
-    """Apply each image's colour matrix where the network runs, which keeps the input pipeline to copying bytes."""
-
-    def compute_output_spec(self, features: Tensor, colours: Tensor) -> Tensor:
-        return keras.KerasTensor(features.shape)
-
-    def call(self, features: Tensor, colours: Tensor) -> Tensor:
-        pixels = ops.reshape(ops.cast(features, "float32"), (ops.shape(features)[0], -1, 3))
-        mixed = sum(pixels[..., n : n + 1] * colours[:, n : n + 1] for n in range(3)) + colours[:, 3:]
-        return ops.reshape(mixed, ops.shape(features))
 
 
 def _tallies(model: keras.Model, store: Store) -> dict[str, np.ndarray]:
@@ -98,17 +85,20 @@ class Loop:
             model = body(design.folded)
             model.set_weights(_load_arrays(before_rounding))
         if settings.quantize_steps:
-            samples = self._crops(range(8))
-            rounding = with_rounding(model, (samples[n][0][0] for n in range(len(samples))))
+            rounding = with_rounding(model, self._samples())
             self._phase(rounding, range(settings.steps, settings.steps + settings.quantize_steps), quantizing=True)
         self._finish(model)
 
     def _crops(self, steps: range) -> Crops:
         return Crops(self.stores["train"], self.stores["drawn"], self.settings, steps)
 
+    def _samples(self) -> list[np.ndarray]:
+        crops = self._crops(range(8))
+        return [crops[n][0] for n in range(len(crops))]
+
     def _phase(self, model: keras.Model, steps: range, quantizing: bool) -> None:
-        inputs = [keras.Input(model.input.shape[1:], dtype="uint8"), keras.Input((4, 3))]
-        trainer = keras.Model(tuple(inputs), model(_Recolour()(*inputs)))
+        features = keras.Input(model.input.shape[1:], dtype="uint8")
+        trainer = keras.Model(features, model(ops.cast(features, "float32")))
         compile_for(trainer, self.settings, quantizing)
         state = [*trainer.variables, *trainer.optimizer.variables]
         if self.step > steps.start:

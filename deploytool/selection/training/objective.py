@@ -34,7 +34,27 @@ def weighted_loss(labels: Tensor, logits: Tensor) -> Tensor:
 def even_loss(labels: Tensor, logits: Tensor) -> Tensor:
     """Misses and false alarms weigh the same, which keeps edges sharp; images with small selections weigh more."""
     labels, losses = _log_loss(labels, logits)
-    return ops.sum(losses, (1, 2)) / ops.sqrt(ops.sum(labels, (1, 2)) + 30) / 30
+    return ops.sum(losses, (1, 2)) / ops.sqrt(ops.sum(labels, (1, 2)) + 200) / 20
+
+
+class Orthogonal(keras.optimizers.AdamW):
+    """Muon for convolution kernels, which Keras's own Muon leaves to Adam; AdamW for the rest.
+
+    A kernel's momentum is orthogonalised, so that faint directions, such as a pale tint's, move as fast as strong ones.
+    """
+
+    def update_step(self, gradient: Tensor, variable: keras.Variable, learning_rate: Tensor) -> None:
+        if len(variable.shape) < 4 or variable.shape[3] == 1:
+            return super().update_step(gradient, variable, learning_rate)
+        momentum = self._momentums[self._get_variable_index(variable)]
+        velocity = self.beta_1 * momentum + gradient
+        self.assign(momentum, velocity)
+        x = ops.reshape(gradient + self.beta_1 * velocity, (-1, variable.shape[3]))
+        x = x / (ops.sqrt(ops.sum(x * x)) + 1e-12)
+        for _ in range(5):  # Newton-Schulz steps bring all singular values near 1
+            square = ops.matmul(ops.transpose(x), x)
+            x = 3.4445 * x + ops.matmul(x, 2.0315 * ops.matmul(square, square) - 4.775 * square)
+        self.assign_sub(variable, ops.reshape(x, variable.shape) * (learning_rate * 0.3 * max(x.shape) ** 0.5))
 
 
 def compile_for(model: keras.Model, settings: Settings, quantizing: bool) -> None:
@@ -45,7 +65,7 @@ def compile_for(model: keras.Model, settings: Settings, quantizing: bool) -> Non
         steps, peak = (settings.quantize_steps, settings.rate / 40) if quantizing else (settings.steps, settings.rate)
         warmup = min(steps // 20 + 1, 300)
         rate = schedules.CosineDecay(peak / 50, max(steps - warmup, 1), 0.005, warmup_target=peak, warmup_steps=warmup)
-        optimizer = keras.optimizers.AdamW(rate, weight_decay=0.03, beta_2=0.99, global_clipnorm=1.0)
+        optimizer = Orthogonal(rate, weight_decay=0.2, beta_2=0.99, global_clipnorm=1.0)
         optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
     model.compile(optimizer, weighted_loss if settings.recipe == "study" else even_loss)
     optimizer.build(model.trainable_variables)

@@ -16,7 +16,7 @@ from deploytool.selection.pages import write_training_page
 from deploytool.selection.training.settings import FORMAT, RECORD, Settings, Training
 from deploytool.selection.training.store import Screen, Store
 
-RATES = {"study": 0.001, "tuned": 0.004}
+RATES = {"study": 0.001, "tuned": 0.0025}
 
 
 def train(
@@ -41,7 +41,7 @@ def train(
     """Write model.keras, weights.npz, training.json and training.html. The same call again resumes.
 
     `recipe` is "study" (the 2018 loss, optimiser and schedule) or "tuned", which is the shipped design's default.
-    `crop` is height, width. `drawn` screens join the data, of which at most `screens` are trained on.
+    `crop` is height, width. `drawn` screens join the data, of which each split gives at most `screens`.
     """
     described = find_design(design)
     recipe = recipe or ("tuned" if described == find_design("selection") else "study")
@@ -76,7 +76,7 @@ def _splits(data: PathLike, settings: Settings) -> dict[str, Sequence[Screen]]:
     if not splits["train"]:
         raise InputError(f"Every document in {data} is held out or excluded. Capture more documents.")
     if settings.screens:
-        splits["train"] = Random(0).sample(splits["train"], min(settings.screens, len(splits["train"])))
+        splits = {name: Random(0).sample(part, min(settings.screens, len(part))) for name, part in splits.items()}
     return {**splits, "drawn": [f"drawn/{n}" for n in range(settings.drawn)]}
 
 
