@@ -258,14 +258,14 @@ def test_a_float_rewrite_keeps_the_outputs(rule, seed):
 
 
 @seeds
-@pytest.mark.parametrize("gain", [1e-7, 0.01, 1, 30])
+@pytest.mark.parametrize("gain", [1e-7, 0.01, 1, 30, 100, 1000])
 @pytest.mark.parametrize("rule", rewrites.AFTER_INT8, ids=by_name)
 def test_an_int8_rewrite_keeps_the_outputs_to_one_step(rule, gain, seed):
     builder = Builder(seed, gain=gain)
     graph, samples = builder.graph(*globals()[rule.__name__](builder)), builder.samples()
     rounded = to_int8(graph, samples)
     rewritten = rounded.copy()
-    assert apply(rewritten, [rule])
+    assert rule.__name__.replace("_", "-") in apply(rewritten, rewrites.AFTER_INT8)
     assert not left_outside(rewritten)
     assert ir.FLOAT not in {node.output.type for node in rewritten.nodes[:-1]}
     step = rounded.nodes[-1].inputs[0].scale[0]

@@ -98,6 +98,9 @@ def hard_swish_as_gate(editor: Editor, node: Node) -> None:
     if step < 6 / 255 / 1000:  # too fine for XNNPACK to add 3 to; below 0.006 the function is x / 2, to half a step
         editor.add("MUL", [tensor, _scalar(0.5)], node.output, options("Mul"))
         return
+    if step >= 3:  # too coarse for XNNPACK to add 3 to; at 0 and beyond 3 either way the function is ReLU
+        editor.add("RELU", [tensor], node.output)
+        return
     before = editor.feeder(tensor, *WEIGHTED)
     if before and before.output.type == INT8 and before.activation in (NONE, RELU):
         for scaled in (before.inputs[1], *bias_of(before), tensor):
