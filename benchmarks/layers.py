@@ -3,7 +3,8 @@
     python -m benchmarks.layers MODEL... [--repeats N]
 
 MODEL is anything that `deploytool bench` takes. The two methods run in turns, and each layer's time is the median of
-the repeats' means. "Large" layers have at least 2% of the profiler's time.
+the repeats' means. "Large" layers have at least 2% of the profiler's time. A second series of the profiler's own shows
+how well the truth agrees with itself on this machine. Those two columns count the large layers within 20%.
 """
 
 import tempfile
@@ -34,7 +35,7 @@ def paired(truth: dict[tuple[str, ...], float], sliced: dict[tuple[str, ...], fl
     return [
         (min(group), *(sum(ms for names, ms in side.items() if names[0] in group) for side in (truth, sliced)))
         for group in groups
-    ]  # fmt: skip
+    ]
 
 
 def main() -> None:
@@ -42,27 +43,42 @@ def main() -> None:
     arguments.add_argument("models", nargs="+")
     arguments.add_argument("--repeats", type=int, default=3)
     args = arguments.parse_args()
-    print("| Model | Variant | On named layers | Rows / total | Large layers | Within 20% | Worst gap |")
-    print("|---|---|--:|--:|--:|--:|---|")
+    print("| Model | Variant | On named layers | Rows / total | Large layers | Profiler again | Slices | Worst slice |")
+    print("|---|---|--:|--:|--:|--:|--:|---|")
     for model in args.models:
         runs = defaultdict(list)
-        for method in ("profiler", "slices") * args.repeats:
+        for series in ("profiler", "slices", "profiler again") * args.repeats:
             with tempfile.TemporaryDirectory() as out:
-                for run in deploytool.bench(
-                    model, devices="host", variants=VARIANTS, layers=method, runs=20, out=out
-                ).runs:
-                    runs[run.variant, method].append(run)
+                result = deploytool.bench(
+                    model, devices="host", variants=VARIANTS, layers=series.split()[0], runs=20, out=out
+                )
+            for run in result.runs:
+                runs[run.variant, series].append(run)
         for variant in VARIANTS:
             profiled = runs[variant, "profiler"]
             truth, first = layer_times(profiled), profiled[0]
             total = sum(truth.values())
             named = sum(truth[tuple(row.names)] for row in first.layers if row.match == "exact") / total
             share = total / median(run.latency_ms.mean or 0 for run in profiled)
-            pairs = paired(truth, layer_times(runs[variant, "slices"]))
-            gaps = {name: sliced / ms - 1 for name, ms, sliced in pairs if ms >= LARGE * total}
-            worst = max(gaps, key=lambda name: abs(gaps[name]))
-            agreeing = sum(abs(gap) <= AGREEMENT for gap in gaps.values())
-            cells = [model, variant, f"{named:.1%}", f"{share:.2f}", len(gaps), agreeing, f"{gaps[worst]:+.0%} {worst}"]
+            again, sliced = (
+                {
+                    name: other / ms - 1
+                    for name, ms, other in paired(truth, layer_times(runs[variant, series]))
+                    if ms >= LARGE * total
+                }
+                for series in ("profiler again", "slices")
+            )
+            worst = max(sliced, key=lambda name: abs(sliced[name]))
+            agreeing = [sum(abs(gap) <= AGREEMENT for gap in gaps.values()) for gaps in (again, sliced)]
+            cells = [
+                first.model,
+                variant,
+                f"{named:.1%}",
+                f"{share:.2f}",
+                len(sliced),
+                *agreeing,
+                f"{sliced[worst]:+.0%} {worst}",
+            ]
             print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 

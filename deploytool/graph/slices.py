@@ -124,7 +124,10 @@ def workload(model: schema.ModelT) -> str:
     return repr(
         [
             (
-                [(op_name(model, op), op.inputs, op.outputs, _options(op)) for op in graph.operators],
+                [
+                    (op_name(model, op), op.inputs, op.outputs, _options(op), _scales(graph, op))
+                    for op in graph.operators
+                ],
                 [(t.shape, t.type, _integers(model, t)) for t in graph.tensors],
                 graph.outputs,
             )
@@ -135,6 +138,12 @@ def workload(model: schema.ModelT) -> str:
 
 def _options(op: schema.OperatorT) -> object:
     return [vars(options) for options in (op.builtinOptions, op.builtinOptions2) if options], op.customOptions
+
+
+def _scales(graph: schema.SubGraphT, op: schema.OperatorT) -> list[float]:
+    """XNNPACK declines an elementwise op whose scales are far apart, which makes it many times slower."""
+    roundings = (graph.tensors[t].quantization for t in op.inputs + op.outputs if t >= 0 and len(op.inputs) < 3)
+    return [float(rounding.scale[0]) for rounding in roundings if rounding and rounding.scale is not None]
 
 
 def _integers(model: schema.ModelT, tensor: schema.TensorT) -> bytes | None:

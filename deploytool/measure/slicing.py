@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
+from math import prod
 from pathlib import Path
 
 from ai_edge_litert import schema_py_generated as schema
@@ -19,20 +20,20 @@ TimeMany = Callable[[Sequence[Job]], list[Timing]]
 
 
 MAX_COPIES, MIN_RUNS = 32, 10
+MAX_FOOTPRINT = 64 * 2**20  # more than a processor's caches hold
 
 
 def slice_layers(time_many: TimeMany, job: Job, model: schema.ModelT, keras_layers: Sequence[str]) -> list[Layer]:
     graph, on_cpu = model.subgraphs[0], job.settings.delegate == "cpu"
-    groups, cutter, costs = slice_nodes(model, keras_layers), Cutter(model), op_costs(model)
-    footprint = sum(cost.weight_bytes for cost in costs) + max((cost.live_bytes for cost in costs), default=0)
+    groups, cutter = slice_nodes(model, keras_layers), Cutter(model)
+    footprint = _tables(model) + max((cost.live_bytes for cost in op_costs(model)), default=0)
     keys, distinct = [], dict[tuple[str, bool], tuple[schema.ModelT, int]]()
     for nodes in groups:
         piece = cutter.cut(nodes)
         first = any(tensor in graph.inputs for node in nodes for tensor in graph.operators[node].inputs)
         keys.append(key := (workload(piece), first))
         if key not in distinct:
-            copies = _copies(piece, first, footprint) if on_cpu else 1
-            distinct[key] = repeated(piece, copies, share_inputs=not first), copies
+            distinct[key] = _as_cold_as_in_the_model(piece, first, footprint) if on_cpu else (piece, 1)
     # An accelerator copies inputs and outputs on each call, so its fixed cost grows with their size.
     largest = max((edge_bytes(piece) for piece, _ in distinct.values()), default=0)
     probes = [doubling(count, steps) for count in ([8] if on_cpu else [8, max(largest // 8, 1024)]) for steps in (1, 2)]
@@ -57,17 +58,31 @@ def slice_layers(time_many: TimeMany, job: Job, model: schema.ModelT, keras_laye
     return layer_rows(shares, model, keras_layers)
 
 
-def _copies(piece: schema.ModelT, first: bool, footprint: int) -> int:
-    """How many copies of a slice make it run with caches as cold as in the whole model.
+def _as_cold_as_in_the_model(piece: schema.ModelT, first: bool, footprint: int) -> tuple[schema.ModelT, int]:
+    """Copies of a slice that push each other out of the caches, and their number.
 
-    There, a layer's input has just been written, but its weights were last read a whole inference ago, and so was all
-    that the first layer touches. Alone, a slice would find these in the cache, and run up to 2.5 times as fast.
+    In the model, a layer's input has just been written, but its weights were last read a whole inference ago, and so
+    was all that the first layer touches. Alone, a slice would find these in the cache, and run up to 2.5 times as fast.
+    Weights alone are only read, which a cache bears better, so they get twice the model's footprint.
     """
-    costs = op_costs(piece)
-    cold = sum(cost.weight_bytes for cost in costs) + (edge_bytes(piece) if first else 0)
-    if cold < max(costs[-1].activation_bytes, 1):
-        return 1
-    return min(max(round(footprint / cold), 1), MAX_COPIES)
+    cold = _tables(piece) + first * edge_bytes(piece)
+    if cold < max(op_costs(piece)[-1].activation_bytes, 1):
+        return piece, 1
+    copies = min(max(round(min(footprint * (1 if first else 2), MAX_FOOTPRINT) / cold), 1), MAX_COPIES)
+    return repeated(piece, copies, share_inputs=not first), copies
+
+
+def _tables(model: schema.ModelT) -> int:
+    """Weights, and the pointer to each tap of each output pixel that XNNPACK keeps for a dilated depthwise kernel."""
+    graph, size = model.subgraphs[0], sum(cost.weight_bytes for cost in op_costs(model))
+    for op in graph.operators:
+        options = op.builtinOptions
+        if (
+            isinstance(options, schema.DepthwiseConv2DOptionsT)
+            and options.dilationHFactor * options.dilationWFactor > 1
+        ):
+            size += 8 * prod(graph.tensors[op.inputs[1]].shape[:3]) * prod(graph.tensors[op.outputs[0]].shape[:3])
+    return size
 
 
 def _job(template: Job, piece: schema.ModelT, stem: Path) -> Job:
