@@ -25,6 +25,7 @@ def command(
     custom_objects: options.CustomObjects = None,
     allow_code: options.AllowCode = False,
     io_type: options.IoType = "float",
+    keep_float: options.KeepFloat = None,
     rewrites: options.Rewrites = True,
     delegates: options.Delegates = None,
     threads: options.Threads = None,
@@ -42,4 +43,4 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Convert models, time them layer by layer, and write a report."""
-    options.measure(deploytool.bench, **locals())
+    options.finish(options.call(deploytool.bench, locals()), as_json)

@@ -21,6 +21,7 @@ def command(
     custom_objects: options.CustomObjects = None,
     allow_code: options.AllowCode = False,
     io_type: options.IoType = "float",
+    keep_float: options.KeepFloat = None,
     rewrites: options.Rewrites = True,
     delegates: options.Delegates = None,
     threads: options.Threads = None,
@@ -38,4 +39,4 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Judge whether a model got slower, with an interval."""
-    options.measure(deploytool.compare, **locals())
+    options.finish(options.call(deploytool.compare, locals()), as_json)

@@ -2,7 +2,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import deploytool
 from deploytool.cli import options
+from deploytool.progress import printable
 
 if TYPE_CHECKING:
     from deploytool.conversion.recipe import Artifact
@@ -19,34 +21,14 @@ def command(
     custom_objects: options.CustomObjects = None,
     allow_code: options.AllowCode = False,
     io_type: options.IoType = "float",
-    keep_float: Annotated[
-        list[str] | None, typer.Option(metavar="LAYER", help="A layer that int8 leaves in float. Repeatable.")
-    ] = None,
+    keep_float: options.KeepFloat = None,
     rewrites: options.Rewrites = True,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
     """Convert a model to .tflite files, each checked against Keras."""
-    from deploytool.api.convert import convert
-    from deploytool.progress import printable
-
-    artifacts = convert(
-        model,
-        variants=variants,
-        calibration=calibration,
-        input_shape=input_shape,
-        pixel_scale=pixel_scale,
-        labels=labels,
-        metric=metric,
-        custom_objects=custom_objects,
-        allow_code=allow_code,
-        io_type=io_type,
-        keep_float=keep_float or (),
-        rewrites=rewrites,
-        out=out,
-        overwrite=overwrite,
-    )
+    artifacts = options.call(deploytool.convert, locals())
     if as_json:
         options.print_json(artifacts)
     else:

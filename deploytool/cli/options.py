@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from typer import Option
@@ -11,6 +11,7 @@ from typer import Option
 if TYPE_CHECKING:
     from deploytool.results.format import Result
 
+T = TypeVar("T")
 Out = Annotated[Path | None, Option(metavar="DIR", help="Output folder. Default: a new one in deploytool-results/.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what an earlier run left in --out.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON on stdout.")]
@@ -38,6 +39,7 @@ Metric = Annotated[str | None, Option(metavar="MODULE:FUNCTION", help="Scores (l
 CustomObjects = Annotated[str | None, Option(metavar="MODULE", help="A module or .py file that defines custom layers.")]
 AllowCode = Annotated[bool, Option("--allow-code", help="Run code stored in the model, such as Lambda layers.")]
 IoType = Annotated[str, Option(metavar="TYPE", help="Inputs and outputs of the int8 file: float, int8 or uint8.")]
+KeepFloat = Annotated[list[str] | None, Option(metavar="LAYER", help="A layer that int8 leaves in float. Repeatable.")]
 Rewrites = Annotated[bool, Option(help="Rewrite the graph so that it stays inside the delegate.")]
 
 Delegates = Annotated[
@@ -78,6 +80,6 @@ def finish(result: "Result", as_json: bool) -> None:
     raise typer.Exit(result.exit_code)
 
 
-def measure(function: Callable[..., "Result"], *, as_json: bool, **arguments: object) -> None:
+def call(function: Callable[..., T], parameters: dict[str, object]) -> T:
     """Call a function whose keywords are the command's own parameters."""
-    finish(function(**arguments), as_json)
+    return function(**{name: value for name, value in parameters.items() if name != "as_json"})

@@ -24,6 +24,7 @@ def command(
     custom_objects: options.CustomObjects = None,
     allow_code: options.AllowCode = False,
     io_type: options.IoType = "float",
+    keep_float: options.KeepFloat = None,
     affinity: options.Affinity = None,
     layers: options.Layers = None,
     runner: options.Runner = None,
@@ -35,4 +36,4 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Find a device's fastest file within an error budget."""
-    options.measure(deploytool.tune, **locals())
+    options.finish(options.call(deploytool.tune, locals()), as_json)
