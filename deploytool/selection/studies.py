@@ -21,7 +21,7 @@ from deploytool.selection.dataset import load_samples
 from deploytool.selection.designs import ARCHITECTURES, DESIGNS, F_2018, INPUTS, find_design
 from deploytool.selection.training.child import in_child
 from deploytool.selection.training.run import train
-from deploytool.selection.training.settings import RECORD, Training
+from deploytool.selection.training.settings import MODEL, Training
 
 FORMAT = 1
 GROUPS = {"inputs": list(INPUTS), "architectures": list(ARCHITECTURES)}
@@ -77,16 +77,17 @@ def study(
     with tempfile.TemporaryDirectory(prefix="prepared-", dir=folder) as work, bar("Training", len(runs)) as advance:
         common = partial(train, data, steps=steps, batch=batch, crop=crop, recipe=recipe, screens=screens, work=work)
 
-        def run(name: str, seed: int) -> Training:
+        def run(choice: tuple[str, int]) -> Training:
+            name, seed = choice
             target = folder / f"{labels[name]}-{seed}"
             call = partial(common, design=name, programs=programs, seed=seed, out=target)
-            finished = (target / RECORD).exists() and (target / "training.html").exists()
-            record = call() if finished else in_child(call)
+            record = call() if jobs == 1 or (target / MODEL).exists() else in_child(call)
             advance(1)
             return record
 
         with ThreadPoolExecutor(jobs) as pool:
-            records = dict(zip(runs, pool.map(run, *zip(*runs, strict=True)), strict=True))
+            results = map(run, runs) if jobs == 1 else pool.map(run, runs)
+            records = dict(zip(runs, results, strict=True))
     times = _latencies(list(labels)) if latency else {}
     rows = []
     for name, label in labels.items():

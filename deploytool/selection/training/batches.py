@@ -10,7 +10,7 @@ from deploytool.selection.description import CELL
 from deploytool.selection.training.settings import Settings
 from deploytool.selection.training.store import GRAIN, Store
 
-AIMED_SHARE = 0.8  # of crops are placed on the selection
+AIMED_SHARE = 0.7  # of crops are placed on the selection
 DRAWN_SHARE = 0.6
 RECOLOURED_SHARE = 0.4
 
@@ -70,6 +70,8 @@ class Crops(keras.utils.PyDataset):
             low, high = 0, max(size * GRAIN - crop, 0) + CELL + GRAIN
             if middle >= 0 and aim < AIMED_SHARE:
                 low, high = (min(max(middle * GRAIN - crop * part // 4, 0), high) for part in (3, 1))
+            else:  # else the bars at a screen's edges would seldom be in a crop
+                shift = min(max(1.6 * shift - 0.3, 0), 1)
             corner.append(int(low + shift * (high - low)) // step * step)
         return store, index, corner[0], corner[1]
 

@@ -25,6 +25,7 @@ from deploytool.selection.training.store import Store
 
 ROUNDS = 10
 SHORTEST_ROUND = 250
+SHIFT_COST = 0.02  # F that a shift of one logit must gain: on a few documents, smaller gains are chance
 
 if keras.backend.backend() == "tensorflow":
     import tensorflow as tf
@@ -129,9 +130,9 @@ class Loop:
         """Move the best threshold, for the mean over programs, to 0.5; then score the held-out documents."""
         record = self.record
         curves = [scores.f_by_threshold(t) for t in _tallies(model, self.stores["validation"]).values() if t[1].any()]
-        if curves:  # smoothed, because the top of the curve is flat and its highest point is chance
-            smooth = np.convolve(np.mean(curves, 0), np.hanning(33), "same")
-            record.bias_shift = -float(scores.LOGITS[smooth.argmax()])
+        if curves:
+            merit = np.mean(curves, 0) - SHIFT_COST * abs(scores.LOGITS)
+            record.bias_shift = -float(scores.LOGITS[merit.argmax()])
             bias = model.get_layer("logit").bias
             bias.assign(bias + record.bias_shift)
         tallies = _tallies(model, self.stores["test"])
