@@ -20,7 +20,8 @@ ANDROIDS = {21: "5.0.2_r3-robolectric-r0-i7", 35: "15-robolectric-12650502-i7"}
 
 def output(*command):
     done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    assert done.returncode == 0, re.sub(r"\n\tat (org\.junit|java\.base|org\.robolectric).*", "", done.stdout)[-8000:]
+    if done.returncode:
+        pytest.fail(re.sub(r"\n\tat (org\.junit|java\.base|org\.robolectric).*", "", done.stdout)[-8000:])
     return done.stdout
 
 
@@ -56,7 +57,7 @@ def test_the_classes_call_only_android_5s_public_api(android_app, tmp_path):
     checker = ("java", "-cp", f"{tmp_path}/*", builds.DESKTOP / "check/ApiCheck.java", "android-api-level-21.signature")
     said = output(*checker, android_app / "build/app.jar", android_app / "build/desktop")
     assert "java.nio.file" in said  # the desktop's own classes show that the check can fail
-    assert [line for line in said.splitlines() if not re.match(r"\S*Main\.(java|class)", line)] == []
+    assert [line for line in said.splitlines() if "/build/desktop/" not in line] == []
 
 
 def test_the_native_libraries_import_only_what_android_5_has(android_app, tmp_path):

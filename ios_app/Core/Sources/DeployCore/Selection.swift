@@ -20,6 +20,7 @@ public struct Box: Equatable, Sendable {
 public struct Selection: Equatable, Sendable {
   public enum Pin: Sendable { case start, end }
 
+  private static let shortestLine = 10
   private static let tallestLine = 48  // a taller rectangle holds several lines
   private static let usualLine = 20
 
@@ -36,7 +37,8 @@ public struct Selection: Equatable, Sendable {
   private var left, right: Int
 
   init(boxes: [Box], start: Point, end: Point, screen: Point) {
-    let shortest = boxes.map(\.height).min() ?? .max
+    let pinned = boxes.filter { $0.top == start.y || $0.bottom == end.y }  // the others may be slivers
+    let shortest = max(pinned.map(\.height).min() ?? .max, Self.shortestLine)
     (self.boxes, self.start, self.end, self.screen) = (boxes, start, end, screen)
     line = shortest > Self.tallestLine ? Self.usualLine : shortest
     block = shortest > Self.tallestLine && boxes.count == 1

@@ -6,6 +6,7 @@ import java.util.List;
 
 /** What is selected, and what moving a pin makes of it. tests/vectors/drags.json holds it to the Swift version. */
 public final class Selection {
+  private static final int SHORTEST_LINE = 10;
   private static final int TALLEST_LINE = 48; // a taller rectangle holds several lines
   private static final int USUAL_LINE = 20;
 
@@ -29,7 +30,9 @@ public final class Selection {
     int leftmost = start.x;
     int rightmost = end.x;
     for (Box box : boxes) {
-      shortest = Math.min(shortest, box.height());
+      if (box.top == start.y || box.bottom == end.y) { // the others may be slivers
+        shortest = Math.min(shortest, Math.max(box.height(), SHORTEST_LINE));
+      }
       leftmost = Math.min(leftmost, box.left);
       rightmost = Math.max(rightmost, box.right);
     }
