@@ -12,6 +12,7 @@ from deploytool.selection.training.store import GRAIN, Store
 
 AIMED_SHARE = 0.7  # of crops are placed on the selection
 DRAWN_SHARE = 0.6
+OVERHANG = 72  # pixels that a crop may reach past the screen, into the black that networks pad it with
 RECOLOURED_SHARE = 0.4
 
 
@@ -53,21 +54,23 @@ class Crops(keras.utils.PyDataset):
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         settings = self.settings
         random = np.random.default_rng((settings.seed, self.steps[index]))
-        places = [self._place(*draws) for draws in random.random((settings.batch, 5)).tolist()]
+        places = [self._place(*draws) for draws in random.random((settings.batch, 6)).tolist()]
         features, labels = _gather(places, *settings.crop)
         for crop, (store, *_) in zip(features, places, strict=True):
             if settings.recipe == "tuned" and store is self.captured and random.random() < RECOLOURED_SHARE:
                 _recolour(crop, random)
         return features, labels
 
-    def _place(self, source: float, pick: float, aim: float, *shifts: float) -> tuple[Store, int, int, int]:
+    def _place(
+        self, source: float, pick: float, aim: float, past: float, *shifts: float
+    ) -> tuple[Store, int, int, int]:
         store = self.drawn if len(self.drawn) and source < DRAWN_SHARE else self.captured
         index, step = int(pick * len(store)), math.lcm(store.side, GRAIN)
         corner = []
         for crop, size, middle, shift in zip(
             self.settings.crop, store.selected[index].shape, store.middles[index], shifts, strict=True
         ):
-            low, high = 0, max(size * GRAIN - crop, 0) + CELL + GRAIN
+            low, high = 0, max(size * GRAIN - crop, 0) + int(past * OVERHANG)
             if middle >= 0 and aim < AIMED_SHARE:
                 low, high = (min(max(middle * GRAIN - crop * part // 4, 0), high) for part in (3, 1))
             else:  # else the bars at a screen's edges would seldom be in a crop

@@ -1,0 +1,123 @@
+import json
+import math
+import shutil
+
+import msgspec
+import numpy as np
+import pytest
+from PIL import Image
+
+from deploytool import InputError
+from deploytool.selection import audit, evaluate, scores, study, train
+from deploytool.selection.dataset import load_samples, write_document
+from deploytool.selection.description import Conv, Design, Residual
+from deploytool.selection.network import body
+from deploytool.selection.training import loop
+from deploytool.selection.training.objective import weighted_loss
+from deploytool.selection.training.quantizing import folded_weights, with_rounding
+from tests.support import cli
+
+TINY = Design("min4-max4", (Conv(8, stride=2), Residual((Conv(None, linear=True),))), "relu6", "moving")
+SMALL = {"design": "tiny.json", "recipe": "tuned", "batch": 4, "crop": (64, 96)}
+
+
+@pytest.fixture(autouse=True)
+def tiny_design(tmp_path):
+    (tmp_path / "tiny.json").write_bytes(msgspec.json.encode(TINY))
+
+
+def test_the_weighted_loss_for_mixed_empty_and_full_masks():
+    labels = np.array([[[1, 0, 0, 0]], [[0, 0, 0, 0]], [[1, 1, 1, 1]]], np.uint8)
+    logits = np.full(labels.shape, math.log(0.2 / 0.8), np.float32)
+    miss, alarm = -math.log(0.2), -math.log(0.8)
+    assert np.allclose(weighted_loss(labels, logits), [0.3 * miss + 0.7 * alarm, alarm, miss])
+    assert np.allclose(weighted_loss(labels[2:], logits[2:] * 100), -math.log(1e-8))
+
+
+def test_scores_against_a_count_by_hand():
+    found = scores.score(scores.tally(scores.logit(np.array([0.9, 0.6, 0.4, 0.5, 0.1])), np.array([1, 1, 1, 0, 0])))
+    assert (found.precision, found.recall, found.f) == pytest.approx((2 / 3, 2 / 3, 2 / 3))
+    assert (found.best_f, found.roc_area) == pytest.approx((6 / 7, 5 / 6))
+    assert scores.score(scores.tally(np.array([-3.0]), np.array([0]))).f is None
+
+
+def test_documents_are_never_split(data):
+    splits = {name: {s.path.parent for s in load_samples(data, name)} for name in ("train", "validation", "test")}
+    assert all(splits.values())
+    assert sum(map(len, splits.values())) == len(set.union(*splits.values())) == 12
+
+
+def test_folding_keeps_the_answers_and_rounding_nearly_does():
+    random = np.random.default_rng(0)
+    model, folded = body(TINY), body(TINY.folded)
+    model.set_weights([w + random.uniform(0, 0.3, w.shape) for w in model.get_weights()])
+    folded.set_weights(folded_weights(model))
+    features = random.integers(0, 60, (2, 16, 16, 6)).astype(np.float32)
+    assert np.allclose(folded(features), model(features), atol=1e-4)
+    assert 1e-5 < np.abs(with_rounding(folded, [features])(features) - folded(features)).mean() < 0.1
+
+
+@pytest.mark.parametrize(("recipe", "rate"), [("study", 0.03), ("tuned", 0.01)])
+def test_each_recipe_learns_an_easy_task(recipe, rate, tmp_path):
+    random = np.random.default_rng(0)
+    for document in range(12):
+        mask = np.zeros((64, 96), bool)
+        mask[8 * random.integers(5) :, 8 * random.integers(8) :][:24, :32] = True
+        screenshot = np.where(mask[..., None], (51, 103, 209), 255).astype(np.uint8)
+        write_document(tmp_path / "boxes/drawn" / str(document), "stock", "text", [("00", screenshot, mask)])
+    assert train("boxes", **SMALL | {"recipe": recipe}, steps=100, rate=rate).test.best_f > 0.9
+
+
+def test_an_interrupted_run_ends_with_the_same_weights(data, monkeypatch):
+    monkeypatch.setattr(loop, "SHORTEST_ROUND", 20)
+    options = SMALL | {"steps": 60, "quantize_steps": 4, "drawn": 3}
+    whole = train(data, **options, out="whole")
+    assert [one.step for one in whole.curve] == [20, 40, 60, 64]
+
+    def interrupt(message):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "say", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            train(data, **options, out="resumed")
+    train(data, **options, out="resumed")
+    for one, other in zip(*(np.load(f"{run}/weights.npz").values() for run in ("whole", "resumed")), strict=True):
+        assert np.allclose(one, other, atol=1e-4)
+    with pytest.raises(InputError, match="another steps"):
+        train(data, **SMALL, steps=5, quantize_steps=4, drawn=3, out="whole")
+
+    trained, rule = evaluate(data, "whole/model.keras", out="scores").models
+    assert trained.overall.roc_area == pytest.approx(whole.test.roc_area, abs=0.02)
+    assert rule.model == "colour-rule"
+
+
+def test_a_study_tabulates_f_beside_latency_and_resumes(data, tmp_path):
+    options = {"steps": 3, "batch": 2, "crop": (64, 96), "recipe": "study", "out": "study"}
+    (row,) = study(data, ["tiny.json"], **options).rows
+    assert row.latency_ms > 0
+    assert 0 < row.best_f[0] <= 1
+    written = (tmp_path / "study/tiny-0/weights.npz").stat().st_mtime_ns
+    assert study(data, ["tiny.json"], latency=False, **options).rows[0].best_f == row.best_f
+    assert (tmp_path / "study/tiny-0/weights.npz").stat().st_mtime_ns == written
+
+
+def test_the_shipped_network_beats_the_colour_rule(data, tmp_path):
+    done = cli("selection", "evaluate", data, "--split", "all", "--out", "out", "--json")
+    shipped, rule = json.loads(done.stdout)["models"]
+    assert shipped["mean_f"] > 0.8 > rule["mean_f"]
+    assert shipped["sizes"]["none"]["f"] is None
+    assert "data:image/jpeg" in (tmp_path / "out/evaluation.html").read_text()
+
+
+def test_audit_puts_a_wrong_mask_first_and_excludes_it_without_deleting(data, tmp_path):
+    shutil.copytree(data, "data")
+    wrong = next(sample for sample in load_samples("data") if not sample.mask().any())
+    Image.fromarray(~wrong.mask()).save(wrong.mask_path)
+    assert audit("data", top=1, out="first").ranking[0][0] == wrong.id
+    (tmp_path / "list.txt").write_text(f"{wrong.id}  # 100%\r\n", encoding="utf-16")
+    assert wrong.id not in dict(audit("data", top=0, exclude="list.txt", out="second").ranking)
+    assert wrong.path.exists()
+    (tmp_path / "list.txt").write_text("drawn/99/00")
+    with pytest.raises(InputError, match="drawn/99/00"):
+        audit("data", exclude="list.txt", out="third")
