@@ -1,4 +1,9 @@
+import signal
+
 import pytest
+
+# A shell's background job starts with Ctrl-C ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

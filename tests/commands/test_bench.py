@@ -113,8 +113,7 @@ def test_each_run_gets_a_new_folder_and_namesakes_stay_apart(tmp_path):
 def test_an_interrupted_run_keeps_its_finished_cells_and_resumes(tmp_path, stop):
     quick, slow = chain(tmp_path / "quick.tflite"), chain(tmp_path / "slow.tflite", 2, 256, slow=0)
     command = [sys.executable, "-m", "deploytool", "bench", quick, slow, *HOST, "--runs", "200", "--out", "out"]
-    default_sigint = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=default_sigint) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         while not Path("out/result.json").exists():
             assert process.poll() is None
             time.sleep(0.01)

@@ -226,6 +226,7 @@ def test_a_killed_run_leaves_no_child_and_two_runs_at_once_give_the_same_bytes(n
     for ending in (signal.SIGINT, signal.SIGKILL):
         victim = start("never")
         while len(orphans := victim.children()) < 2:
+            assert victim.poll() is None
             time.sleep(0.02)
         victim.send_signal(ending)
         victim.wait()

@@ -109,9 +109,7 @@ def test_ctrl_c_keeps_what_is_done_and_stops_the_phone(lab):
     slow.behave(sleep_ms=500_000)
     lab.server(slow, quick)
     command = [sys.executable, "-m", "deploytool", "bench", SMALL, "--benchmark-binary", lab.binary, "--out", "out"]
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as tool:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as tool:
         wait_for(Path("out/result.json").exists)
         tool.send_signal(signal.SIGINT)
         assert "Traceback" not in tool.communicate(timeout=150)[1]
