@@ -79,8 +79,7 @@ class Crops(keras.utils.PyDataset):
         return store, index, corner[0], corner[1]
 
 
-def whole_screens(store: Store, batch: int = 4) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Features and labels, all padded to one shape so that the backend compiles once. The last batch is padded too."""
-    height, width = (-(-max(sides) // 2) * CELL for sides in zip(*(s.shape for s in store.selected), strict=True))
-    for start in range(0, len(store), batch):
-        yield _gather([(store, min(n, len(store) - 1), 0, 0) for n in range(start, start + batch)], height, width)
+def whole_screens(store: Store) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Features and labels of each screen, at its own size: padding would change the network's answers."""
+    for index, selected in enumerate(store.selected):
+        yield _gather([(store, index, 0, 0)], *(-(-side // 2) * CELL for side in selected.shape))

@@ -37,13 +37,10 @@ if keras.backend.backend() == "tensorflow":
 def _tallies(model: keras.Model, store: Store) -> dict[str, np.ndarray]:
     """By program."""
     tallies: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, scores.BINS), int))
-    screens = iter(zip(store.screens, store.selected, strict=True))
-    for features, labels in whole_screens(store) if len(store) else ():
+    for sample, (features, (labels,)) in zip(store.screens, whole_screens(store), strict=True):
+        assert isinstance(sample, Sample)
         logits = model.predict_on_batch(features.astype(np.float32))
-        for found, truth, (sample, selected) in zip(logits, labels, screens, strict=False):
-            assert isinstance(sample, Sample)
-            cells = np.s_[: -(-len(selected) // 2), : -(-selected.shape[1] // 2)]
-            tallies[sample.program] += scores.tally(found[..., 0][cells], truth[cells])
+        tallies[sample.program] += scores.tally(logits[0, : len(labels), : labels.shape[1], 0], labels)
     return tallies
 
 
