@@ -65,18 +65,28 @@ class Detector:
             raise InputError(f"A frame must be height x width x 3 of uint8 RGB, not {frame.shape} of {frame.dtype}.")
         check_size(frame.shape[1], frame.shape[0], "The frame")
         frame = frame[..., :3]
-        probabilities = self.network(frame) if self.scale == 1 else self._at_scale(frame)
-        mask = (probabilities * 255 + 0.5).astype(np.uint8)
+        return self._find(frame) if self.scale == 1 else self._find_scaled(frame)
+
+    def _find(self, frame: np.ndarray) -> Detection:
+        mask = (self.network(frame) * 255 + 0.5).astype(np.uint8)
         return Detection(mask, *find_regions(mask, frame))
 
-    def _at_scale(self, frame: np.ndarray) -> np.ndarray:
+    def _find_scaled(self, frame: np.ndarray) -> Detection:
+        """Detect at one pixel per point, then map everything back."""
         height, width = frame.shape[:2]
         size = max(round(width / self.scale), 1), max(round(height / self.scale), 1)
-        small = self.network(np.asarray(Image.fromarray(frame).resize(size, Image.Resampling.BOX)))
+        small = self._find(np.asarray(Image.fromarray(frame).resize(size, Image.Resampling.BOX)))
         rows, columns = -(-height // CELL), -(-width // CELL)
-        padded = Image.fromarray(np.pad(small, ((0, 2), (0, 2)), mode="edge"))
+        padded = Image.fromarray(np.pad(small.mask, ((0, 2), (0, 2)), mode="edge"))
         box = (0, 0, columns * size[0] / width, rows * size[1] / height)
-        return np.asarray(padded.resize((columns, rows), Image.Resampling.BILINEAR, box))
+        mask = np.asarray(padded.resize((columns, rows), Image.Resampling.BILINEAR, box))
+
+        def back(x: int, y: int) -> Point:
+            return round(x * width / size[0]), round(y * height / size[1])
+
+        corners = [(*back(x, y), *back(x + w, y + h)) for x, y, w, h in small.rects]
+        rects = [(x0, y0, x1 - x0, y1 - y0) for x0, y0, x1, y1 in corners]
+        return Detection(mask, rects, small.start and back(*small.start), small.end and back(*small.end))
 
 
 def detect(
