@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from deploytool.runners.benchmark_model import messages
 from deploytool.runners.runner import OpTime
 
 NUMBER = r"[0-9]{1,18}(?:\.[0-9]{1,18})?(?:e[-+][0-9]{1,2})?"
@@ -96,13 +97,7 @@ class Table:
 
 def read_profile(content: bytes) -> tuple[list[OpTime], int]:
     """A BenchmarkProfilingData message: its rows, and how many inferences it covers. Raises ValueError."""
-    from ai_edge_litert.profiling_info_pb2 import BenchmarkProfilingData
-    from google.protobuf.message import DecodeError
-
-    try:
-        profile = BenchmarkProfilingData.FromString(content).runtime_profile
-    except DecodeError as error:
-        raise ValueError("it is cut short or damaged") from error
+    profile = messages.parse("BenchmarkProfilingData", content).runtime_profile
     main = [op for graph in profile.subgraph_profiles if graph.subgraph_index == 0 for op in graph.per_op_profiles]
     inner = [op for delegate in profile.delegate_profiles for op in delegate.per_op_profiles]
     runs = min((op.inference_microseconds.count // op.times_called for op in main if op.times_called > 0), default=0)
@@ -124,13 +119,9 @@ def read_profile(content: bytes) -> tuple[list[OpTime], int]:
 
 def read_partitions(content: bytes) -> list[tuple[str, list[int]]]:
     """A ModelRuntimeDetails message: each partition's delegate and nodes, in order of execution. Raises ValueError."""
-    from ai_edge_litert.model_runtime_info_pb2 import ModelRuntimeDetails
-    from google.protobuf.message import DecodeError
-
-    try:
-        graph = ModelRuntimeDetails.FromString(content).subgraphs[0]
-    except (DecodeError, IndexError) as error:
-        raise ValueError("it is cut short or damaged") from error
+    if not (graphs := messages.parse("ModelRuntimeDetails", content).subgraphs):
+        raise ValueError("it is cut short or damaged")
+    graph = graphs[0]
     delegated = {node.id: node.delegate_node_details for node in graph.nodes if node.HasField("delegate_node_details")}
     steps = (delegated[node] for node in graph.execution_plan if node in delegated)
     return [(step.delegate_name, list(step.tflite_node_ids_replaced)) for step in steps]
