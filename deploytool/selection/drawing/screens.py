@@ -117,7 +117,7 @@ class _Window:
 
 
 def draw_screen(seed: str) -> tuple[np.ndarray, np.ndarray]:
-    """A screenshot and its mask."""
+    """A screenshot and its mask. A seed such as "web/7" names the kind of document."""
     look = Look(seed)
     width, height = look.choice(((960, 640), (960, 640), (1024, 700), (1280, 720), (1440, 900)))
     canvas = Canvas(look, width, height)
@@ -128,7 +128,9 @@ def draw_screen(seed: str) -> tuple[np.ndarray, np.ndarray]:
         else:
             canvas.fill(box, look.colour((0, 0.8), (0, 0.6)))
         box = (look.randrange(90), look.randrange(50), width - look.randrange(90), height - look.randrange(50))
-    window, kind = _Window(canvas, box), look.choices(list(KINDS), list(KINDS.values()))[0]
+    window, kind = _Window(canvas, box), seed.partition("/")[0]
+    if kind not in KINDS:
+        kind = look.choices(list(KINDS), list(KINDS.values()))[0]
     if look.chance(0.85):
         window.furnish(kind)
     window.document(kind, not look.chance(EMPTY_SHARE))

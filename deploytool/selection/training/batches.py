@@ -7,13 +7,14 @@ import keras
 import numpy as np
 
 from deploytool.selection.description import CELL
+from deploytool.selection.training.colours import recolouring
 from deploytool.selection.training.settings import Settings
 from deploytool.selection.training.store import GRAIN, Store
 
 AIMED_SHARE = 0.7  # of crops are placed on the selection
-DRAWN_SHARE = 0.6
+DRAWN_SHARE = 0.7
 OVERHANG = 72  # pixels that a crop may reach past the screen, into the black that networks pad it with
-RECOLOURED_SHARE = 0.4
+RECOLOURED_SHARE = 0.6
 
 
 def _labels(selected: np.ndarray) -> np.ndarray:
@@ -33,33 +34,27 @@ def _gather(places: list[tuple[Store, int, int, int]], height: int, width: int) 
     return features, _labels(selected)
 
 
-def _recolour(features: np.ndarray, random: np.random.Generator) -> None:
-    """Swap, grey or dim the channels. No factor is negative, so minima stay minima."""
-    order = random.permutation(3) if random.random() < 0.4 else range(3)
-    grey, gains = random.uniform(0, 0.5) * (random.random() < 0.5), random.uniform(0.8, 1) * random.uniform(0.92, 1, 3)
-    matrix = ((1 - grey) * np.eye(3)[order] + grey / 3) * gains
-    rows = features.reshape(len(features), -1)
-    offsets = np.tile(255 * (1 - gains) * random.random(), rows.shape[1] // 3).astype(np.float32)
-    rows[:] = (rows.reshape(-1, 3).astype(np.float32) @ matrix.astype(np.float32)).reshape(rows.shape) + offsets
-
-
 class Crops(keras.utils.PyDataset):
-    def __init__(self, captured: Store, drawn: Store, settings: Settings, steps: range) -> None:
+    """Each crop comes with its change of colour, which ends with `whitening`."""
+
+    def __init__(self, captured: Store, drawn: Store, settings: Settings, steps: range, whitening: np.ndarray) -> None:
         super().__init__(workers=3, max_queue_size=12)
         self.captured, self.drawn, self.settings, self.steps = captured, drawn, settings, steps
+        self.whitening = whitening
 
     def __len__(self) -> int:
         return len(self.steps)
 
-    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+    def __getitem__(self, index: int) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
         settings = self.settings
         random = np.random.default_rng((settings.seed, self.steps[index]))
         places = [self._place(*draws) for draws in random.random((settings.batch, 6)).tolist()]
         features, labels = _gather(places, *settings.crop)
-        for crop, (store, *_) in zip(features, places, strict=True):
+        matrices = np.tile(self.whitening.astype(np.float32), (len(places), 1, 1))
+        for n, (store, *_) in enumerate(places):
             if settings.recipe == "tuned" and store is self.captured and random.random() < RECOLOURED_SHARE:
-                _recolour(crop, random)
-        return features, labels
+                matrices[n] = recolouring(features[n], random) @ self.whitening
+        return (features, matrices), labels
 
     def _place(
         self, source: float, pick: float, aim: float, past: float, *shifts: float

@@ -9,14 +9,15 @@ from pathlib import Path
 import keras
 import msgspec
 import numpy as np
-from keras import ops
 
 from deploytool.errors import InputError
 from deploytool.outputs import write_atomic
 from deploytool.progress import say
 from deploytool.selection import scores
 from deploytool.selection.dataset import Sample
+from deploytool.selection.description import Conv
 from deploytool.selection.network import body, network
+from deploytool.selection.training import colours
 from deploytool.selection.training.batches import Crops, whole_screens
 from deploytool.selection.training.objective import compile_for
 from deploytool.selection.training.quantizing import folded_weights, with_rounding
@@ -25,6 +26,7 @@ from deploytool.selection.training.store import Store
 
 ROUNDS = 10
 SHORTEST_ROUND = 250
+SAMPLES = 64  # crops from which the spread of colours and the ranges for rounding are taken
 SHIFT_COST = 0.02  # F that a shift of one logit must gain: on a few documents, smaller gains are chance
 
 if keras.backend.backend() == "tensorflow":
@@ -62,54 +64,80 @@ def _load_arrays(path: Path) -> list[np.ndarray]:
 class Loop:
     def __init__(self, record: Training, folder: Path, stores: dict[str, Store]) -> None:
         self.record, self.settings, self.folder, self.stores = record, record.settings, folder, stores
+        self.model = body(self.settings.design.folded)  # as it is scored and stored
+        self.unchanged = np.eye(self.model.input.shape[3] + 1)
 
     @property
     def step(self) -> int:
         return self.record.curve[-1].step if self.record.curve else 0
 
     def run(self) -> None:
-        settings, design = self.settings, self.settings.design
-        model = body(design.folded if settings.init else design, settings.seed)
-        if settings.init:
-            try:
-                model.set_weights(_load_arrays(Path(settings.init)))
-            except (ValueError, TypeError) as error:
-                raise InputError(f"{settings.init} is not the {WEIGHTS} of this design. Name its own.") from error
+        settings = self.settings
         before_rounding = self.folder / "checkpoint-float.npz"
         if self.step <= settings.steps:
-            self._phase(model, range(settings.steps), quantizing=False)
-            _save_arrays(before_rounding, folded_weights(model))
-        if design.norm == "moving" or self.step > settings.steps:
-            model = body(design.folded)
-            model.set_weights(_load_arrays(before_rounding))
+            whitening = self._whitening()
+            self._phase(self._learner(whitening), range(settings.steps), whitening)
+            _save_arrays(before_rounding, self.model.get_weights())
+        self.model.set_weights(_load_arrays(before_rounding))
         if settings.quantize_steps:
-            rounding = with_rounding(model, self._samples())
-            self._phase(rounding, range(settings.steps, settings.steps + settings.quantize_steps), quantizing=True)
-        self._finish(model)
+            rounding = with_rounding(self.model, self._samples())
+            self._phase(rounding, range(settings.steps, settings.steps + settings.quantize_steps), None)
+        self._finish()
 
-    def _crops(self, steps: range) -> Crops:
-        return Crops(self.stores["train"], self.stores["drawn"], self.settings, steps)
+    def _whitening(self) -> np.ndarray:
+        first = self.settings.design.steps[0]
+        if self.settings.recipe == "tuned" and isinstance(first, Conv) and first.filters and first.groups == 1:
+            return colours.whitening(np.concatenate(self._samples()))
+        return self.unchanged
+
+    def _learner(self, whitening: np.ndarray) -> keras.Model:
+        """The network as it is trained: on whitened colours, with its normalisation, perhaps in 16 bits."""
+        settings, policy = self.settings, keras.config.dtype_policy()
+        keras.config.set_dtype_policy("mixed_bfloat16" if settings.bfloat16 else "float32")
+        try:
+            learner = body(settings.design.folded if settings.init else settings.design, settings.seed)
+        finally:
+            keras.config.set_dtype_policy(policy)
+        if settings.init:
+            try:
+                learner.set_weights(colours.absorbed(_load_arrays(Path(settings.init)), np.linalg.inv(whitening)))
+            except (ValueError, TypeError) as error:
+                raise InputError(f"{settings.init} is not the {WEIGHTS} of this design. Name its own.") from error
+        return learner
+
+    def _crops(self, steps: range, whitening: np.ndarray | None = None) -> Crops:
+        last = self.unchanged if whitening is None else whitening
+        return Crops(self.stores["train"], self.stores["drawn"], self.settings, steps, last)
 
     def _samples(self) -> list[np.ndarray]:
-        crops = self._crops(range(8))
-        return [crops[n][0] for n in range(len(crops))]
+        crops = self._crops(range(-(-SAMPLES // self.settings.batch)))
+        return [crops[n][0][0] for n in range(len(crops))]
 
-    def _phase(self, model: keras.Model, steps: range, quantizing: bool) -> None:
-        features = keras.Input(model.input.shape[1:], dtype="uint8")
-        trainer = keras.Model(features, model(ops.cast(features, "float32")))
-        compile_for(trainer, self.settings, quantizing)
+    def _phase(self, learner: keras.Model, steps: range, whitening: np.ndarray | None) -> None:
+        """With no `whitening`, the learner rounds, and shares the weights of `self.model`."""
+
+        def adopt() -> None:
+            if whitening is not None:
+                self.model.set_weights(colours.absorbed(folded_weights(learner), whitening))
+
+        inputs = keras.Input(learner.input.shape[1:], dtype="uint8"), keras.Input(self.unchanged.shape)
+        trainer = keras.Model(inputs, learner(colours.Recolour()(*inputs)))
+        compile_for(trainer, self.settings, quantizing=whitening is None)
         state = [*trainer.variables, *trainer.optimizer.variables]
         if self.step > steps.start:
             for variable, value in zip(state, _load_arrays(self._checkpoint()), strict=True):
                 variable.assign(value)
+        adopt()
         length = max(-(-len(steps) // ROUNDS), SHORTEST_ROUND)
         for start in range(self.step, steps.stop, length):
             began, stop, previous = time.monotonic(), min(start + length, steps.stop), self._checkpoint()
-            loss = trainer.fit(self._crops(range(start, stop)), shuffle=False, verbose=0).history["loss"][0]
+            crops = self._crops(range(start, stop), whitening)
+            loss = trainer.fit(crops, shuffle=False, verbose=0).history["loss"][0]
             if not math.isfinite(loss):
                 raise InputError(f"Training diverged before step {stop}. Lower --rate.")
             seconds = time.monotonic() - began
-            f = _pooled(_tallies(model, self.stores["validation"])).best_f
+            adopt()
+            f = _pooled(_tallies(self.model, self.stores["validation"])).best_f
             self.record.curve.append(Round(stop, loss, f, seconds))
             _save_arrays(self._checkpoint(), [variable.numpy() for variable in state])
             self._save_record()
@@ -123,9 +151,9 @@ class Loop:
     def _save_record(self) -> None:
         write_atomic(self.folder / RECORD, msgspec.json.format(msgspec.json.encode(self.record)))
 
-    def _finish(self, model: keras.Model) -> None:
+    def _finish(self) -> None:
         """Move the best threshold, for the mean over programs, to 0.5; then score the held-out documents."""
-        record = self.record
+        record, model = self.record, self.model
         curves = [scores.f_by_threshold(t) for t in _tallies(model, self.stores["validation"]).values() if t[1].any()]
         if curves:
             merit = np.mean(curves, 0) - SHIFT_COST * abs(scores.LOGITS)

@@ -1,6 +1,7 @@
 """The losses and optimisers of the two recipes."""
 
 import math
+from collections import defaultdict
 
 import keras
 from keras import ops
@@ -43,18 +44,31 @@ class Orthogonal(keras.optimizers.AdamW):
     A kernel's momentum is orthogonalised, so that faint directions, such as a pale tint's, move as fast as strong ones.
     """
 
-    def update_step(self, gradient: Tensor, variable: keras.Variable, learning_rate: Tensor) -> None:
-        if len(variable.shape) < 4 or variable.shape[3] == 1:
-            return super().update_step(gradient, variable, learning_rate)
-        momentum = self._momentums[self._get_variable_index(variable)]
-        velocity = self.beta_1 * momentum + gradient
-        self.assign(momentum, velocity)
-        x = ops.reshape(gradient + self.beta_1 * velocity, (-1, variable.shape[3]))
-        x = x / (ops.sqrt(ops.sum(x * x)) + 1e-12)
-        for _ in range(5):  # Newton-Schulz steps bring all singular values near 1
-            square = ops.matmul(ops.transpose(x), x)
-            x = 3.4445 * x + ops.matmul(x, 2.0315 * ops.matmul(square, square) - 4.775 * square)
-        self.assign_sub(variable, ops.reshape(x, variable.shape) * (learning_rate * 0.3 * max(x.shape) ** 0.5))
+    def _backend_update_step(self, grads: list[Tensor], variables: list[keras.Variable], rate: Tensor) -> None:
+        """Kernels of one shape go together: on a GPU, launching many small products takes longer than the network."""
+        alike = defaultdict(list)
+        for gradient, variable in zip(grads, variables, strict=True):
+            if len(variable.shape) < 4 or variable.shape[3] == 1:
+                self.update_step(gradient, variable, rate)
+                continue
+            momentum = self._momentums[self._get_variable_index(variable)]
+            velocity = self.beta_1 * momentum + gradient
+            self.assign(momentum, velocity)
+            alike[tuple(variable.shape)].append((variable, gradient + self.beta_1 * velocity))
+        for shape, members in alike.items():
+            x = ops.reshape(ops.stack([direction for _, direction in members]), (len(members), -1, shape[3]))
+            x = ops.reshape(_orthogonal(x) * (rate * 0.3 * max(x.shape[1:]) ** 0.5), (-1, *shape))
+            for n, (variable, _) in enumerate(members):
+                self.assign_sub(variable, x[n])
+
+
+def _orthogonal(matrices: Tensor) -> Tensor:
+    """Newton-Schulz steps bring all singular values near 1."""
+    x = matrices / (ops.sqrt(ops.sum(matrices * matrices, (1, 2), keepdims=True)) + 1e-12)
+    for _ in range(5):
+        square = ops.matmul(ops.swapaxes(x, 1, 2), x)
+        x = 3.4445 * x + ops.matmul(x, 2.0315 * ops.matmul(square, square) - 4.775 * square)
+    return x
 
 
 def compile_for(model: keras.Model, settings: Settings, quantizing: bool) -> None:
@@ -65,7 +79,8 @@ def compile_for(model: keras.Model, settings: Settings, quantizing: bool) -> Non
         steps, peak = (settings.quantize_steps, settings.rate / 40) if quantizing else (settings.steps, settings.rate)
         warmup = min(steps // 20 + 1, 300)
         rate = schedules.CosineDecay(peak / 50, max(steps - warmup, 1), 0.005, warmup_target=peak, warmup_steps=warmup)
-        optimizer = Orthogonal(rate, weight_decay=0.2, beta_2=0.99, global_clipnorm=1.0)
+        decay = min(0.2, 10 / (peak * max(steps, 1)))  # a long run remembers a tenth of itself
+        optimizer = Orthogonal(rate, weight_decay=decay, beta_2=0.99, global_clipnorm=1.0)
         optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
     model.compile(optimizer, weighted_loss if settings.recipe == "study" else even_loss)
     optimizer.build(model.trainable_variables)

@@ -29,7 +29,9 @@ def train(
     batch: int = 6,
     crop: tuple[int, int] = (640, 960),
     rate: float | None = None,
+    bfloat16: bool = False,
     drawn: int = 0,
+    drawn_kind: str = "any",
     screens: int | None = None,
     programs: Sequence[str] = (),
     init: PathLike | None = None,
@@ -52,6 +54,7 @@ def train(
     chosen = {"design": msgspec.to_builtins(described), "recipe": recipe, "steps": steps, "batch": batch, "crop": crop}
     chosen |= {"quantize_steps": quantize_steps, "rate": RATES[recipe] if rate is None else rate, "drawn": drawn}
     chosen |= {"screens": screens, "programs": sorted(programs), "init": init and str(init), "seed": seed}
+    chosen |= {"bfloat16": bfloat16, "drawn_kind": drawn_kind}
     try:
         settings = msgspec.convert(chosen, Settings)
     except msgspec.ValidationError as error:
@@ -77,7 +80,7 @@ def _splits(data: PathLike, settings: Settings) -> dict[str, Sequence[Screen]]:
         raise InputError(f"Every document in {data} is held out or excluded. Capture more documents.")
     if settings.screens:
         splits = {name: Random(0).sample(part, min(settings.screens, len(part))) for name, part in splits.items()}
-    return {**splits, "drawn": [f"drawn/{n}" for n in range(settings.drawn)]}
+    return {**splits, "drawn": [f"{settings.drawn_kind}/{n}" for n in range(settings.drawn)]}
 
 
 def _earlier(path: Path, settings: Settings) -> Training | None:

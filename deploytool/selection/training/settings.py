@@ -22,7 +22,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     batch: Positive
     crop: tuple[Side, Side]  # height, width
     rate: Annotated[float, Meta(gt=0, le=1)]
+    bfloat16: bool
     drawn: Count
+    drawn_kind: Literal["any", "web", "letter", "code", "terminal", "sheet"]
     screens: Positive | None
     programs: tuple[str, ...]
     init: str | None
