@@ -15,6 +15,7 @@ Data = Annotated[Path, Argument(metavar="DATA", help="A data set from `selection
 Programs = Annotated[list[str] | None, Option("--program", metavar="NAME", help="Only this program. Repeatable.")]
 Steps = Annotated[int, Option(min=0, metavar="N", help="Training steps.")]
 Batch = Annotated[int, Option(min=1, metavar="N", help="Crops in a step.")]
+Bfloat16 = Annotated[bool, Option("--bfloat16", help="Train in 16 bits, for GPUs and CPUs that can.")]
 Crop = Annotated[str, Option(metavar="HEIGHTxWIDTH", help="The size of a crop, in multiples of 8.")]
 Screens = Annotated[int | None, Option(min=1, metavar="N", help="Use at most this many screens of each split.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Decides every random choice.")]
@@ -87,11 +88,12 @@ def train(
         str | None, Option(metavar="NAME", help="study or tuned. Default: tuned for the shipped design, else study.")
     ] = None,
     steps: Steps = 9000,
+    minutes: Annotated[float | None, Option(help="Skip steps where needed, to end the schedule in this time.")] = None,
     quantize_steps: Annotated[int, Option(min=0, metavar="N", help="Further steps, with int8 rounding.")] = 0,
     batch: Batch = 6,
     crop: Crop = "640x960",
     rate: Annotated[float | None, Option(help="The learning rate. Default: the recipe's.")] = None,
-    bfloat16: Annotated[bool, Option("--bfloat16", help="Compute in 16 bits, for GPUs and CPUs that can.")] = False,
+    bfloat16: Bfloat16 = False,
     drawn: Annotated[int, Option(min=0, metavar="N", help="Imitation screens to draw and train on too.")] = 0,
     drawn_kind: Annotated[str, Option(metavar="KIND", help="any, web, letter, code, terminal or sheet.")] = "any",
     screens: Screens = None,
@@ -111,6 +113,7 @@ def train(
         design=design,
         recipe=recipe,
         steps=steps,
+        minutes=minutes,
         quantize_steps=quantize_steps,
         batch=batch,
         crop=_crop(crop),
@@ -167,6 +170,7 @@ def study(
     batch: Batch = 8,
     crop: Crop = "384x576",
     recipe: Annotated[str, Option(metavar="NAME", help="study or tuned.")] = "tuned",
+    bfloat16: Bfloat16 = False,
     screens: Screens = None,
     programs: Programs = None,
     seeds: Annotated[int, Option(min=1, metavar="N", help="Runs of each design.")] = 1,
@@ -186,6 +190,7 @@ def study(
         batch=batch,
         crop=_crop(crop),
         recipe=recipe,
+        bfloat16=bfloat16,
         screens=screens,
         programs=programs or (),
         seeds=seeds,

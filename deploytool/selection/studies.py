@@ -50,6 +50,7 @@ def study(
     batch: int = 8,
     crop: tuple[int, int] = (384, 576),
     recipe: str = "tuned",
+    bfloat16: bool = False,
     screens: int | None = None,
     programs: Sequence[str] = (),
     seeds: int = 1,
@@ -80,7 +81,7 @@ def study(
         def run(choice: tuple[str, int]) -> Training:
             name, seed = choice
             target = folder / f"{labels[name]}-{seed}"
-            call = partial(common, design=name, programs=programs, seed=seed, out=target)
+            call = partial(common, design=name, programs=programs, bfloat16=bfloat16, seed=seed, out=target)
             record = call() if jobs == 1 or (target / MODEL).exists() else in_child(call)
             advance(1)
             return record

@@ -12,7 +12,7 @@ from deploytool.selection import audit, evaluate, scores, study, train
 from deploytool.selection.dataset import load_samples, write_document
 from deploytool.selection.description import Conv, Design, Residual
 from deploytool.selection.network import body
-from deploytool.selection.training import loop
+from deploytool.selection.training import colours, loop
 from deploytool.selection.training.objective import weighted_loss
 from deploytool.selection.training.quantizing import folded_weights, with_rounding
 from tests.support import cli
@@ -121,3 +121,27 @@ def test_audit_puts_a_wrong_mask_first_and_excludes_it_without_deleting(data, tm
     (tmp_path / "list.txt").write_text("drawn/99/00")
     with pytest.raises(InputError, match="drawn/99/00"):
         audit("data", exclude="list.txt", out="third")
+
+
+def test_whitened_training_continues_from_the_weights_that_it_wrote(data):
+    train(data, **SMALL, steps=30, drawn=3, drawn_kind="sheet", out="first")
+    train(data, **SMALL, steps=1, rate=1e-9, init="first/weights.npz", bfloat16=True, seed=1, out="second")
+    first, second = (list(np.load(f"{run}/weights.npz").values())[:-1] for run in ("first", "second"))
+    for one, other in zip(first, second, strict=True):
+        assert np.allclose(one, other, atol=1e-3)
+
+
+def test_absorbing_a_change_of_colour_keeps_the_answers():
+    features = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 6)).astype(np.uint8)
+    matrix, model = colours.whitening(features), body(TINY.folded)
+    whitened = np.asarray(colours.Recolour()(features, np.stack([matrix] * 2)))
+    assert abs(whitened.mean()) < 10
+    expected = np.asarray(model(whitened))
+    model.set_weights(colours.absorbed(model.get_weights(), matrix))
+    assert np.allclose(np.asarray(model(features))[:, :-2, :-2], expected[:, :-2, :-2], atol=1e-3)
+
+
+def test_a_run_that_is_out_of_time_skips_to_the_end_of_its_schedule(data):
+    record = train(data, **SMALL, steps=1_000_000, minutes=1e-6)
+    assert record.finished
+    assert [(one.step, one.taken) for one in record.curve] == [(n * 100_000, 1) for n in range(1, 11)]

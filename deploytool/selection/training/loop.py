@@ -61,6 +61,17 @@ def _load_arrays(path: Path) -> list[np.ndarray]:
         return list(file.values())
 
 
+class _Clock(keras.callbacks.Callback):
+    def __init__(self, deadline: float) -> None:
+        super().__init__()
+        self.deadline, self.steps = deadline, 0
+
+    def on_train_batch_end(self, batch: int, logs: object = None) -> None:
+        self.steps = batch + 1
+        if time.monotonic() > self.deadline:
+            self.model.stop_training = True
+
+
 class Loop:
     def __init__(self, record: Training, folder: Path, stores: dict[str, Store]) -> None:
         self.record, self.settings, self.folder, self.stores = record, record.settings, folder, stores
@@ -132,18 +143,24 @@ class Loop:
         for start in range(self.step, steps.stop, length):
             began, stop, previous = time.monotonic(), min(start + length, steps.stop), self._checkpoint()
             crops = self._crops(range(start, stop), whitening)
-            loss = trainer.fit(crops, shuffle=False, verbose=0).history["loss"][0]
+            clock = _Clock(began + (math.inf if whitening is None else self._seconds_to(stop)))
+            trainer.optimizer.iterations.assign(start - steps.start)
+            loss = trainer.fit(crops, shuffle=False, verbose=0, callbacks=[clock]).history["loss"][0]
             if not math.isfinite(loss):
                 raise InputError(f"Training diverged before step {stop}. Lower --rate.")
             seconds = time.monotonic() - began
             adopt()
             f = _pooled(_tallies(self.model, self.stores["validation"])).best_f
-            self.record.curve.append(Round(stop, loss, f, seconds))
+            self.record.curve.append(Round(stop, clock.steps, loss, f, seconds))
             _save_arrays(self._checkpoint(), [variable.numpy() for variable in state])
             self._save_record()
             previous.unlink(missing_ok=True)
             best = "" if f is None else f", best validation F {f:.4f}"
-            say(f"Step {stop} of {steps.stop}: loss {loss:.4f}{best}, {(stop - start) / seconds:.1f} steps/s")
+            say(f"Step {stop} of {steps.stop}: loss {loss:.4f}{best}, {clock.steps / seconds:.1f} steps/s")
+
+    def _seconds_to(self, step: int) -> float:
+        allowed = 60 * (self.settings.minutes or math.inf) * step / self.settings.steps
+        return allowed - sum(one.seconds for one in self.record.curve)
 
     def _checkpoint(self) -> Path:
         return self.folder / f"checkpoint-{self.step}.npz"

@@ -25,6 +25,7 @@ def train(
     design: str = "selection",
     recipe: str | None = None,
     steps: int = 9000,
+    minutes: float | None = None,
     quantize_steps: int = 0,
     batch: int = 6,
     crop: tuple[int, int] = (640, 960),
@@ -43,6 +44,7 @@ def train(
     """Write model.keras, weights.npz, training.json and training.html. The same call again resumes.
 
     `recipe` is "study" (the 2018 loss, optimiser and schedule) or "tuned", which is the shipped design's default.
+    With `minutes`, steps are skipped where needed to end the schedule in that time.
     `crop` is height, width. `drawn` screens join the data, of which each split gives at most `screens`.
     """
     described = find_design(design)
@@ -54,7 +56,7 @@ def train(
     chosen = {"design": msgspec.to_builtins(described), "recipe": recipe, "steps": steps, "batch": batch, "crop": crop}
     chosen |= {"quantize_steps": quantize_steps, "rate": RATES[recipe] if rate is None else rate, "drawn": drawn}
     chosen |= {"screens": screens, "programs": sorted(programs), "init": init and str(init), "seed": seed}
-    chosen |= {"bfloat16": bfloat16, "drawn_kind": drawn_kind}
+    chosen |= {"minutes": minutes, "bfloat16": bfloat16, "drawn_kind": drawn_kind}
     try:
         settings = msgspec.convert(chosen, Settings)
     except msgspec.ValidationError as error:

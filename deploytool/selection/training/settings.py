@@ -18,6 +18,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     design: Design
     recipe: Literal["study", "tuned"]
     steps: Count
+    minutes: Annotated[float, Meta(gt=0)] | None
     quantize_steps: Count
     batch: Positive
     crop: tuple[Side, Side]  # height, width
@@ -32,7 +33,8 @@ class Settings(Struct, frozen=True, kw_only=True):
 
 
 class Round(Struct):
-    step: int
+    step: int  # of the schedule
+    taken: int  # steps in this round: fewer than the schedule's if time ran out
     loss: float
     validation_f: float | None
     seconds: float
