@@ -23,7 +23,7 @@ def recolouring(features: np.ndarray, random: np.random.Generator) -> np.ndarray
 def _shows_marker(features: np.ndarray) -> bool:
     """Only its yellow or green tells a marker pen from a selection."""
     pixels = features[::3, ::3]
-    return np.count_nonzero((pixels[..., -2] > 230) & (pixels[..., -1] < 170)) > 12
+    return int(np.count_nonzero((pixels[..., -2] > 230) & (pixels[..., -1] < 170))) > 12
 
 
 def whitening(features: np.ndarray) -> np.ndarray:
