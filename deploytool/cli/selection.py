@@ -148,15 +148,17 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score models on held-out documents, beside a colour rule."""
-    from deploytool.reports.terminal import print_table
+    from deploytool.reports.terminal import print_table, print_text
     from deploytool.selection.evaluation import evaluate, figures_table
 
     result = evaluate(data, models or (), split=split, programs=programs or (), out=out, overwrite=overwrite)
     if as_json:
         print_json(result)
     else:
-        for model in result.models:
-            print_table(figures_table(model))
+        for table in map(figures_table, result.models):
+            print_text(table.title, "bold")
+            print_table(table)
+            print_text()
 
 
 @command.command()

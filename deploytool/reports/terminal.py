@@ -19,6 +19,7 @@ from deploytool.results.format import Result
 
 STYLES = {"good": "green", "bad": "red", "warn": "yellow", "fix": "red", "check": "yellow"}
 MOST = 8  # findings, and notes
+NARROWEST = 10  # characters to which text may wrap
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -27,9 +28,14 @@ def _text(text: str, style: str = "") -> Text:
     return Text(printable(text).encode(encoding, "backslashreplace").decode(encoding), style, overflow="fold")
 
 
-def _print(renderable: object) -> None:
+def _console() -> Console:
     console = Console(highlight=False)
     console.width = min(console.width, 120)
+    return console
+
+
+def _print(renderable: object) -> None:
+    console = _console()
     with console.capture() as captured:
         console.print(renderable)
     sys.stdout.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
@@ -39,20 +45,31 @@ def print_text(text: str = "", style: str = "", indent: int = 0) -> None:
     _print(Padding.indent(_text(text or " ", style), indent))
 
 
+def _least_width(table: Table, n: int) -> int:
+    heading, entries = plain(table.columns[n]), [plain(row[n]) for row in table.rows]
+    if table.numeric[n]:
+        return max(*map(len, [*heading.split(), *entries]), min(len(heading), 8))
+    return min(max(map(len, [heading, *entries])), NARROWEST)
+
+
 def print_table(table: Table) -> None:
-    """Text wraps so that figures never have to."""
+    """Text wraps so that figures never have to. A table still too wide comes in parts, each with the first column."""
 
     def entry(value: Entry) -> Text:
         return _text(plain(value), STYLES.get(getattr(value, "tone", ""), ""))
 
     if not table.rows:
         return
+    count, widths = len(table.columns), [_least_width(table, n) for n in range(len(table.columns))]
+    if count > 2 and sum(widths) + 2 * (count - 1) > _console().width:
+        middle = count // 2 + 1
+        for part in range(middle), [0, *range(middle, count)]:
+            print_table(Table([table.columns[n] for n in part], [[row[n] for n in part] for row in table.rows]))
+        return
     drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0), header_style="bold")
     for n, (column, numeric) in enumerate(zip(table.columns, table.numeric, strict=True)):
         if numeric:
-            pieces = [*plain(column).split(), *(plain(row[n]) for row in table.rows)]
-            width = max(*map(len, pieces), min(len(plain(column)), 8))
-            drawn.add_column(_text(plain(column)), justify="right", width=width)
+            drawn.add_column(_text(plain(column)), justify="right", width=widths[n])
         else:
             drawn.add_column(_text(plain(column)), overflow="fold")
     for row in table.rows:

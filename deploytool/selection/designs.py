@@ -73,12 +73,13 @@ def _separable(side: int) -> Design:
 
 
 def _shipped() -> Design:
-    """Most of the weights are at 1/32 and 1/64 scale, in plain convolutions, which 8-bit kernels run best."""
-    near, far = (Residual((Conv(32, dilation=dilation, linear=True),)) for dilation in (1, 2))
-    at64 = Level((Conv(32, stride=2), near, far, near, far))
-    at32 = Level((Conv(32, stride=2), near, at64, near, near))
-    at16 = Level((Conv(32, stride=2), at32, Conv(16)))
-    return Design("min4-max4", (Conv(16, stride=2), at16, Conv(16)), activation="relu", by_rows=True)
+    """Nearly all weights are at 1/16 to 1/64 scale, in plain convolutions, which 8-bit kernels run best."""
+    near, far, farther = (Residual((Conv(32, dilation=dilation, linear=True),)) for dilation in (1, 2, 4))
+    halve = Conv(32, stride=2)
+    at64 = Level((halve, near, far, farther))
+    at32 = Level((halve, near, at64, near))
+    at16 = Level((halve, near, at32, near))
+    return Design("min4-max4", (halve, _pointwise(32), at16, Conv(16)), activation="relu", by_rows=True)
 
 
 INPUTS = {f"input-{reduction}": _with_input(reduction) for reduction in F_2018}

@@ -145,3 +145,11 @@ def test_a_run_that_is_out_of_time_skips_to_the_end_of_its_schedule(data):
     record = train(data, **SMALL, steps=1_000_000, minutes=1e-6)
     assert record.finished
     assert [(one.step, one.taken) for one in record.curve] == [(n * 100_000, 1) for n in range(1, 11)]
+
+
+def test_evaluation_is_legible_in_80_columns(data, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = cli("selection", "evaluate", data, "--split", "all", "--out", "out").stdout.splitlines()
+    assert max(map(len, lines)) <= 80
+    assert lines[0].startswith("selection: F 0.")
+    assert any(line.startswith("size: none") for line in lines)
