@@ -8,7 +8,6 @@ import numpy as np
 CELL = 8
 SELECTED = 128  # of 255
 SURE = 200  # a rectangle needs one cell this sure
-CERTAIN = 240  # and the screen one this sure
 PROBES = 8  # points along an edge
 REACH = 12  # pixels that an edge may move
 TOLERANCE = 10  # levels by which a pixel may differ from the fill in each channel
@@ -20,7 +19,7 @@ _OFFSETS = np.arange(-REACH, REACH + 1)
 
 def find_regions(mask: np.ndarray, screenshot: np.ndarray) -> tuple[list[Rect], Point | None, Point | None]:
     """Rectangles in reading order, the top left of the first line, and the bottom right of the last."""
-    bands = _bands(mask) if mask.max() >= CERTAIN else []
+    bands = _bands(mask)
     if not bands:
         return [], None, None
     height, width = screenshot.shape[:2]

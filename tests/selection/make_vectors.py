@@ -34,9 +34,9 @@ def paint(width, height, boxes):
     return image
 
 
-def case(name, rects, random=None, width=203, height=101, level=255):
+def case(name, rects, random=None, width=203, height=101):
     boxes = [[0, 0, width, height, 250, 250, 250], *([*rect, *BLUE] for rect in rects)]
-    mask = cells(paint(width, height, boxes)[..., 0] == BLUE[0]).astype(np.uint8) * level
+    mask = cells(paint(width, height, boxes)[..., 0] == BLUE[0]).astype(np.uint8) * 255
     if random:
         for _ in range(60):  # strokes, some nearly the fill's colour
             colour = random.choice([[0, 0, 0], [41, 150, 255], [40, 144, 255]])
@@ -51,7 +51,6 @@ def case(name, rects, random=None, width=203, height=101, level=255):
 def vectors():
     cases = [case(name, rects) for name, rects in SHAPES.items()]
     cases += [case(f"{name}, noise {n}", rects, Random(f"{name}{n}")) for name, rects in SHAPES.items() for n in (1, 2)]
-    cases += [case(f"word at {level}", SHAPES["word"], level=level) for level in (239, 240)]
     return "[\n" + ",\n".join(json.dumps(one, separators=(",", ":")) for one in cases) + "\n]\n"
 
 

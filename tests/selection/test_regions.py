@@ -42,8 +42,5 @@ def test_noise_gives_rectangles_inside_the_screen(seed):
     assert (start is None) == (end is None) == (not rects)
 
 
-@pytest.mark.parametrize(("upper", "lower", "count"), [(140, 140, 0), (239, 239, 0), (240, 199, 1), (240, 200, 2)])
-def test_a_selection_needs_one_certain_patch_and_takes_only_sure_ones(upper, lower, count):
-    mask = np.array([[upper] * 4, [0] * 4, [0] * 4, [0] * 4, [lower] * 4], np.uint8)
-    screenshot = (mask > 0).repeat(8, 0).repeat(8, 1)[..., None] * np.array([51, 144, 255], np.uint8)
-    assert len(find_regions(mask, screenshot)[0]) == count
+def test_an_unsure_patch_is_no_selection():
+    assert find_regions(np.full((4, 4), 140, np.uint8), np.zeros((32, 32, 3), np.uint8)) == ([], None, None)

@@ -3,7 +3,6 @@
 let cell = 8
 private let selected: UInt8 = 128  // of 255
 private let sure: UInt8 = 200  // a rectangle needs one cell this sure
-private let certain: UInt8 = 240  // and the screen one this sure
 private let probes = 8  // points along an edge
 private let reach = 12  // pixels that an edge may move
 private let tolerance: Int16 = 10  // levels by which a pixel may differ from the fill in each channel
@@ -27,7 +26,6 @@ private typealias Colour = SIMD3<Int16>
 extension Frame {
   /// `mask` is probability x 255 per cell, row by row. Nil if nothing is selected.
   public func selection(mask: [UInt8]) -> Selection? {
-    guard mask.contains(where: { $0 >= certain }) else { return nil }
     let fitted = bands(mask).map(fit)
     let kept = fitted.filter { one in
       min(one.box.width, one.box.height) > cell / 4 && !fitted.contains { holds($0.box, one.box) }

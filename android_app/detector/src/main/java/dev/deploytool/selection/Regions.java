@@ -8,7 +8,6 @@ public final class Regions {
   static final int CELL = 8;
   private static final int SELECTED = 128; // of 255
   private static final int SURE = 200; // a rectangle needs one cell this sure
-  private static final int CERTAIN = 240; // and the screen one this sure
   private static final int PROBES = 8; // points along an edge
   private static final int REACH = 12; // pixels that an edge may move
   private static final int TOLERANCE = 10; // levels by which a pixel may differ from the fill in each channel
@@ -83,14 +82,12 @@ public final class Regions {
     int columns = cells(width);
     List<Band> all = new ArrayList<>();
     List<Band> above = new ArrayList<>();
-    boolean certain = false;
     for (int row = 0; row < cells(height); row++) {
       List<Band> current = new ArrayList<>();
       for (int start = 0, stop; start < columns; start = stop + 1) {
         boolean sure = false;
         for (stop = start; stop < columns && (mask[row * columns + stop] & 0xff) >= SELECTED; stop++) {
           sure |= (mask[row * columns + stop] & 0xff) >= SURE;
-          certain |= (mask[row * columns + stop] & 0xff) >= CERTAIN;
         }
         if (stop > start) {
           Band band = bandFor(row, start, stop, above, all);
@@ -103,7 +100,7 @@ public final class Regions {
     }
     List<Band> sure = new ArrayList<>();
     for (Band band : all) {
-      if (certain && band.sure) {
+      if (band.sure) {
         sure.add(band);
       }
     }
