@@ -68,4 +68,7 @@ class Table:
             for n, column in enumerate(self.columns)
             if column not in unwanted and any(plain(row[n]) not in ("", MISSING) for row in self.rows)
         ]
+        return self.only(kept)
+
+    def only(self, kept: Sequence[int]) -> "Table":
         return Table([self.columns[n] for n in kept], [[row[n] for n in kept] for row in self.rows], self.title)

@@ -64,7 +64,7 @@ def print_table(table: Table) -> None:
     if count > 2 and sum(widths) + 2 * (count - 1) > _console().width:
         middle = count // 2 + 1
         for part in range(middle), [0, *range(middle, count)]:
-            print_table(Table([table.columns[n] for n in part], [[row[n] for n in part] for row in table.rows]))
+            print_table(table.only(part))
         return
     drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0), header_style="bold")
     for n, (column, numeric) in enumerate(zip(table.columns, table.numeric, strict=True)):
