@@ -153,3 +153,8 @@ def test_evaluation_is_legible_in_80_columns(data, monkeypatch):
     assert max(map(len, lines)) <= 80
     assert lines[0].startswith("selection: F 0.")
     assert any(line.startswith("size: none") for line in lines)
+
+
+def test_a_design_with_no_steps_trains(data, tmp_path):
+    (tmp_path / "tiny.json").write_bytes(msgspec.json.encode(Design("min8-max8", ())))
+    assert train(data, **SMALL, steps=1).weights == 7

@@ -96,7 +96,7 @@ class Loop:
         self._finish()
 
     def _whitening(self) -> np.ndarray:
-        first = self.settings.design.steps[0]
+        first = next(iter(self.settings.design.steps), None)
         if self.settings.recipe == "tuned" and isinstance(first, Conv) and first.filters and first.groups == 1:
             return colours.whitening(np.concatenate(self._samples()))
         return self.unchanged
