@@ -45,7 +45,7 @@ class Orthogonal(keras.optimizers.AdamW):
     """
 
     def _backend_update_step(self, grads: list[Tensor], variables: list[keras.Variable], rate: Tensor) -> None:
-        """Kernels of one shape go together: on a GPU, launching many small products takes longer than the network."""
+        """Kernels of one shape go together, so that a step has few matrix products."""
         alike = defaultdict(list)
         for gradient, variable in zip(grads, variables, strict=True):
             if len(variable.shape) < 4 or variable.shape[3] == 1:
