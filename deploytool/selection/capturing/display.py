@@ -1,47 +1,33 @@
 """A private X display with its own home folder, and the programs that run on it."""
 
-import os
 import shlex
 import signal
 import struct
 import subprocess
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import cache
+from collections.abc import Callable
 from pathlib import Path
 from threading import Event
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from deploytool.errors import DeviceError
+from deploytool.selection.capturing.sandbox import Sandbox
 
 POLL_SECONDS = 0.06
-USERS_SESSION = ("XDG_", "DBUS_", "WAYLAND_", "GTK", "GDK_", "QT_", "XAUTHORITY", "SESSION_MANAGER", "LC_", "LANG")
 
 
-@cache
-def without_network() -> list[str]:
-    """The prefix that cuts a command off the network. Empty where namespaces are forbidden, as in many containers."""
-    prefix = ["unshare", "--net", *(["--map-current-user"] if os.getuid() else [])]
-    return prefix if subprocess.run([*prefix, "true"], capture_output=True).returncode == 0 else []
-
-
-class Display:
+class Display(Sandbox):
     def __init__(self, home: Path, width: int, height: int, stop: Event) -> None:
-        self.home, self.width, self.height, self.stop = home, width, height, stop
-        self.processes: list[subprocess.Popen[bytes]] = []
-        self.environment = {name: value for name, value in os.environ.items() if not name.startswith(USERS_SESSION)}
-        self.environment |= {name: str(home) for name in ("HOME", "TMPDIR", "XDG_RUNTIME_DIR")}
-        self.environment |= {"DBUS_SESSION_BUS_ADDRESS": "disabled:", "NO_AT_BRIDGE": "1", "LANG": "C.UTF-8"}
-        self.environment |= {"GTK_OVERLAY_SCROLLING": "0", "GSETTINGS_BACKEND": "keyfile"}
+        super().__init__(home)
+        self.width, self.height, self.stop = width, height, stop
 
     def __enter__(self) -> Self:
         # If we are killed, so is the server, and its clients end with it.
         screen = f"-displayfd 1 -nolisten tcp -nocursor -noreset -screen 0 {self.width}x{self.height}x24"
         command = ["setpriv", "--pdeathsig", "TERM", "Xvfb", *screen.split(), "-fbdir", str(self.home)]
-        server = self._spawn(command, stdout=subprocess.PIPE)
+        server = self.spawn(command, signal.SIGTERM, stdout=subprocess.PIPE)  # asked, so that it removes its socket
         assert server.stdout
         with server.stdout:
             number = server.stdout.readline().decode().strip()
@@ -53,25 +39,6 @@ class Display:
         header = struct.unpack_from(">25I", dump.data)
         self.pixels = np.frombuffer(dump.data, "<u4", self.width * self.height, header[0] + 12 * header[19])
         return self
-
-    def __exit__(self, *_: object) -> None:
-        for process in reversed(self.processes):
-            with suppress(ProcessLookupError):  # the server must remove its socket, so it is asked
-                os.killpg(process.pid, signal.SIGTERM if process is self.processes[0] else signal.SIGKILL)
-            process.wait()
-
-    def _spawn(self, command: Sequence[str], stdout: int | None = None) -> subprocess.Popen[bytes]:
-        with (self.home / "log").open("ab") as log:
-            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": stdout or log, "stderr": log}
-            process = subprocess.Popen(command, env=self.environment, cwd=self.home, start_new_session=True, **streams)
-        self.processes.append(process)
-        return process
-
-    def start(self, command: Sequence[str]) -> subprocess.Popen[bytes]:
-        return self._spawn([*without_network(), *command])
-
-    def log(self) -> str:
-        return (self.home / "log").read_text(errors="replace")[-400:].strip()
 
     def xdotool(self, commands: str) -> bool:
         done = subprocess.run(["xdotool", *shlex.split(commands)], env=self.environment, capture_output=True)

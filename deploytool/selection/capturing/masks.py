@@ -16,7 +16,8 @@ class Rejected(Exception):
 
 
 def pack(rgb: np.ndarray) -> np.ndarray:
-    return rgb.astype(np.uint32) @ np.array([1 << 16, 1 << 8, 1], np.uint32)
+    red, green, blue = (rgb[..., channel].astype(np.uint32) for channel in range(3))
+    return red << 16 | green << 8 | blue
 
 
 def unpack(frame: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ Shape = Literal["text", "cells"]
 
 
 class Profile(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    """`command`, `setup` and `files` are Jinja templates; docs/selection.md lists what they can use."""
+    """`command`, `setup`, `page` and `files` are Jinja templates; docs/selection.md lists what they can use."""
 
     name: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")]
     command: Annotated[list[str], msgspec.Meta(min_length=1)]
@@ -24,6 +24,7 @@ class Profile(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     shape: Shape = "text"
     title: str = "."  # a pattern that the window's title matches once the document is open
     setup: str = ""  # xdotool commands to run then
+    page: str = ""  # HTML. With it, the command is a Chromium, which runs headless
     files: dict[str, str] = {}  # written under the private home folder
 
 

@@ -17,14 +17,16 @@ from deploytool.errors import DeviceError, InputError
 from deploytool.outputs import PathLike, output_dir
 from deploytool.progress import bar, say
 from deploytool.selection.capture_needs import missing_packages
-from deploytool.selection.capturing.display import without_network
+from deploytool.selection.capturing.headless import Pages
 from deploytool.selection.capturing.masks import Rejected, pack, selection_mask
 from deploytool.selection.capturing.profile import DEFAULT_PROGRAMS, Profile, Shape, load_profile
+from deploytool.selection.capturing.sandbox import without_network
 from deploytool.selection.capturing.scene import Scene
 from deploytool.selection.dataset import INDEX, read_document, write_document
 from deploytool.selection.images import read_screenshot
 
 PER_DOCUMENT = 10
+PER_BROWSER = 100
 MAX_FAILURES = 4  # documents in a row that give no sample
 
 
@@ -64,7 +66,7 @@ def _drive(profiles: list[Profile], root: Path, samples: int, seed: int, display
         try:
             while True:
                 profile = min(profiles, key=lambda p: promised[p.name])
-                wanted = min(samples - promised[profile.name], PER_DOCUMENT)
+                wanted = min(samples - promised[profile.name], PER_BROWSER if profile.page else PER_DOCUMENT)
                 if wanted > 0 and len(running) < displays:
                     promised[profile.name] += wanted
                     job = pool.submit(_record, profile, next(folders[profile.name]), wanted, stop)
@@ -95,7 +97,7 @@ def _new_folders(parent: Path, seed: int) -> Iterator[Path]:
 
 def _record(profile: Profile, folder: Path, count: int, stop: Event) -> int:
     with tempfile.TemporaryDirectory(prefix="selection-", ignore_cleanup_errors=True) as home:
-        scene = Scene(profile, f"{profile.name}/{folder.name}", Path(home))
+        scene = (Pages if profile.page else Scene)(profile, f"{profile.name}/{folder.name}", Path(home))
         with closing(scene.samples(count, stop)) as samples:
             named = ((f"{n:02}", *sample) for n, sample in enumerate(samples))
             return write_document(folder, "stock" if scene.stock else "unique", profile.shape, named)

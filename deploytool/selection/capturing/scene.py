@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator
+from functools import lru_cache
 from pathlib import Path
 from threading import Event
 
@@ -29,14 +30,17 @@ TEMPLATES = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
     keep_trailing_newline=True,
 )
+_template = lru_cache(TEMPLATES.from_string)
 Point = tuple[int, int]
 
 
 class Scene:
+    STOCK_SHARE = 0.45
+
     def __init__(self, profile: Profile, seed: str, home: Path) -> None:
         self.profile, self.look, self.home = profile, Look(seed), home
         look = self.look
-        self.stock = look.chance(0.45)  # the program's own colours, or a theme made for this scene alone
+        self.stock = look.chance(self.STOCK_SHARE)  # the program's own colours, or a theme made for this scene alone
         self.width, self.height = look.choice(SCREENS)
         spare = (0, 0) if look.chance(0.7) else (self.width // 10, self.height // 20)
         left, right, top, bottom = (look.randint(0, limit) for limit in spare for _ in range(2))
@@ -45,13 +49,15 @@ class Scene:
         self.area: Box = np.s_[inset[1] : self.height - inset[3], inset[0] : self.width - inset[2]]
         if min(side.stop - side.start for side in self.area) < 100 or min(profile.margins) < 0:
             raise InputError(f"The margins of {profile.name} leave no document area. Make them smaller.")
-        self.context = {"look": look, "stock": self.stock, "home": home, "window": self.window}
-        self.context |= {"root": os.getuid() == 0, "fonts": FONTS, "font": look.choice(FONTS)}
-        self.context |= {"mono": look.choice(MONOSPACED)}
+        self.context = {"stock": self.stock, "home": home, "window": self.window, "root": os.getuid() == 0}
+        self.restyle(look)
+
+    def restyle(self, look: Look) -> None:
+        self.context |= {"look": look, "fonts": FONTS, "font": look.choice(FONTS), "mono": look.choice(MONOSPACED)}
 
     def render(self, text: str) -> str:
         try:
-            return TEMPLATES.from_string(text).render(self.context)
+            return _template(text).render(self.context)
         except (jinja2.TemplateError, TypeError, ValueError) as error:
             raise InputError(f"A template in the profile of {self.profile.name} is wrong: {error}.") from error
 
@@ -73,21 +79,25 @@ class Scene:
                 if not (count := count - 1):
                     return
 
-    def _open(self) -> None:
-        home, display, render = self.home, self.display, self.render
+    def prepare(self) -> list[str]:
+        """Write the files of the home folder, and return the program's command."""
         for name, text in (DESKTOP_FILES | self.profile.files).items():
-            (home / name).parent.mkdir(parents=True, exist_ok=True)
-            (home / name).write_text(render(text), encoding="utf-8")
+            (self.home / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.home / name).write_text(self.render(text), encoding="utf-8")
+        return [part for part in map(self.render, self.profile.command) if part]
+
+    def _open(self) -> None:
+        home, display, command = self.home, self.display, self.prepare()
         display.start(["openbox", "--startup", "touch managed"])
         display.wait_for((home / "managed").exists, 30)
-        program = display.start([part for part in map(render, self.profile.command) if part])
+        program = display.start(command)
         search = f"search --onlyvisible --name '{self.profile.title}'"
         opened = display.wait_for(lambda: program.poll() is not None or display.xdotool(search), 120, 0.3)
         if not opened or program.poll() is not None:
             raise DeviceError(f"{self.profile.name} opened no window called {self.profile.title!r}: {display.log()}")
         display.wait_for(lambda: len(self._ink(display.shoot(8))) > 500, 20, 1)
         if self.profile.setup:
-            display.xdotool(render(self.profile.setup))
+            display.xdotool(self.render(self.profile.setup))
             display.shoot(8)
 
     def _ink(self, frame: np.ndarray) -> np.ndarray:
@@ -97,7 +107,7 @@ class Scene:
         busy = edges[:, : edges.shape[1] // 12 * 12].reshape(len(edges), -1, 12).sum(2) >= 4
         return np.argwhere(busy) * (2, 12) + (self.area[0].start + 30, self.area[1].start + 18)
 
-    def _ends(self, frame: np.ndarray) -> tuple[Point, Point]:
+    def ends(self, frame: np.ndarray) -> tuple[Point, Point]:
         """Where a drag starts and ends. Equal points stand for a double click."""
         look, ink = self.look, self._ink(frame)
         if len(ink) < 20:
@@ -114,7 +124,7 @@ class Scene:
 
     def _select(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         display, area = self.display, self.area
-        (x, y), (end_x, end_y) = self._ends(display.shoot(1))
+        (x, y), (end_x, end_y) = self.ends(display.shoot(1))
         # The caret, the current-line bar and the pointer are at the drag's end in all three screenshots.
         display.xdotool(f"mousemove {end_x} {end_y} click 1")
         before = display.shoot(4)
