@@ -23,7 +23,7 @@ Box = tuple[int, int, int, int]  # left, top, right, bottom
 def font_files(monospaced: bool) -> list[str]:
     """The usual text fonts that are installed. An empty name stands for Pillow's own."""
     found = [str(p) for f in FONT_FOLDERS for p in sorted(Path(f).rglob("*.[ot]t[fc]")) if FAMILIES.match(p.name)]
-    found += [name for name in found if not re.search("Bold|Italic|Oblique|Light", name)] * 4
+    found += [name for name in found if not re.search("Bold|Italic|Oblique|Light", name)] * 10
     return [name for name in found if bool(re.search("(?i)mono|code|consol|cour|menlo", name)) == monospaced] or [""]
 
 

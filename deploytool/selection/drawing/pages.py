@@ -33,8 +33,9 @@ class Page:
         self.body = strip(look.choice(font_files(monospaced)), self.size, "code" if kind == "code" else "prose")
         self.leading = look.uniform(1, 1.3) if monospaced or look.chance(0.5) else look.uniform(1.2, 1.6)
         self.inks = [look.coloured_ink_on(look.paper) for _ in range(5)]
-        self.marker = look.choice(MARKERS) if look.chance(0.35 if kind in ("web", "letter") else 0.08) else None
+        self.marker = look.choice(MARKERS) if look.chance(0.35 if kind in ("web", "letter") else 0.04) else None
         self.marking = 0  # how many more runs of words the marker pen covers
+        self.coloured = look.choice((0.45, 0.45, 0.001) if kind == "code" else (0.15, 0.001))  # of source code
         self.radius = look.choice((0, 0, 2, 4, 6, 14))
 
     def write(self) -> None:
@@ -43,7 +44,7 @@ class Page:
             "web": {self._paragraph: 9, self._heading: 2, self._banner: 2, self._buttons: 2, self._table: 2}
             | {self._picture: 1, self._listing: 1},
             "letter": {self._paragraph: 24, self._heading: 4, self._banner: 1, self._table: 2, self._picture: 1},
-            "code": {self._source: 1},
+            "code": {self._source: 1, self._paragraph: look.choice((0, 0, 0.2))},
             "terminal": {self._source: 3, self._paragraph: 1},
         }[self.kind]
         gap = look.choice((0, 6, self.size, self.size + 6)) if self.kind in ("web", "letter") else 0
@@ -105,7 +106,7 @@ class Page:
                 self.lines.append(Line([blank], self.y, self.y + self._pitch(self.body)))
             self.y += self._pitch(self.body)
             return
-        self._line(self.body, self.left, look.randint(5, 55) * self.size, look.ink, 0.45, marks=True)
+        self._line(self.body, self.left, look.randint(5, 55) * self.size, look.ink, self.coloured, marks=True)
         if self.lines and len(texts := self.lines[-1].texts) > 2 and look.chance(0.7):
             texts[0].coverage = np.zeros_like(texts[0].coverage)  # indentation, which a selection covers too
 
@@ -138,7 +139,7 @@ class Page:
     def _listing(self) -> None:
         look = self.look
         font = strip(look.choice(font_files(True)), self.size, "code")
-        self._boxed(font, look.choice((look.panel, look.panel, look.ink)), look.randint(2, 9), True)
+        self._boxed(font, look.choice((look.panel,) * 5 + (look.ink,)), look.randint(2, 9), True)
 
     def _buttons(self) -> None:
         look, canvas, x = self.look, self.canvas, self.left + self.look.choice((0, 0, self.look.randrange(200)))
@@ -186,10 +187,13 @@ class Page:
             line = look.choice(self.lines)
             top, bottom = look.choice((pieces[0], pieces[-1]))[1::2] if pieces else (line.top, line.bottom)
             bar = look.paper.mix(look.choice((look.ink, look.ink, look.vivid())), look.uniform(0.03, 0.14))
-            canvas.fill((self.left, top, self.right, bottom), bar)
+            if bar.distance(look.highlight) > 12:
+                canvas.fill((self.left, top, self.right, bottom), bar)
         for piece in pieces:
             canvas.mask[canvas.at(piece)] = True
-        style = look.choices(("under", "sheer", "over", "inverted"), (68, 12, 16, 4))[0]
+        style = look.choices(
+            ("under", "sheer", "over", "inverted"), (68, 10, 18, 4) if self.kind != "terminal" else (85, 0, 0, 15)
+        )[0]
         radius = 3 if look.chance(0.06) else 0
         for piece in pieces if style in ("under", "sheer") else ():
             canvas.fill(piece, look.highlight, 1 if style == "under" else 0.8, radius)
@@ -199,7 +203,8 @@ class Page:
         if style == "inverted":
             canvas.pixels[canvas.mask] ^= 255
         elif style == "over":
-            tint, opacity = look.choice((look.vivid(), look.vivid(), look.ink)), look.uniform(0.2, 0.45)
+            tint = look.choice((look.vivid(), look.vivid(), look.ink, look.highlight))
+            opacity = min(max(look.uniform(0.1, 0.45), 14 / (tint.distance(look.paper) + 1)), 0.6)
             for piece in pieces:
                 canvas.fill(piece, tint, opacity)
         if self.lines and look.chance(0.4):
@@ -218,7 +223,10 @@ class Page:
     def _pieces(self) -> list[Box]:
         look = self.look
         first = look.randrange(len(self.lines))
-        count = look.choices((0, 1, 2, look.randint(3, 7), look.randint(6, 45)), (20, 17, 14, 27, 22))[0]
+        count = look.choices((0, 1, 2, look.randint(3, 7), look.randint(6, 45)), (24, 14, 14, 23, 25))[0]
+        if count > 7:
+            first = look.randrange(max(len(self.lines) - count, 4))
+        first = min(first, len(self.lines) - 1)
         lines = self.lines[first : first + max(count, 1)]
         start, stop = (int(look.choice(look.choice(line.texts).letters)) for line in (lines[0], lines[-1]))
         if count == 0 and len((text := look.choice(lines[0].texts)).words) > 1 and text.coverage.any():
@@ -228,9 +236,9 @@ class Page:
             start, stop = sorted((start, stop))
         elif look.chance(0.15):
             start, stop = lines[0].texts[0].x, lines[-1].texts[-1].right
-        to_margins = look.chance({"web": 0.15, "letter": 0.45, "code": 0.5, "terminal": 0.85}[self.kind])
+        to_margins = look.chance({"web": 0.05, "letter": 0.45, "code": 0.65, "terminal": 0.9}[self.kind])
         tight = not to_margins and self.kind in ("web", "letter") and look.chance(0.45)
-        bridged, newline = to_margins and look.chance(0.7), look.choice((0, self.body.space))
+        bridged, newline = to_margins and look.chance(0.8), look.choice((0, self.body.space))
         pieces: list[Box] = []
         for line in lines:
             if to_margins and pieces and line.top < pieces[-1][3]:

@@ -10,7 +10,7 @@ from deploytool.selection.drawing.pages import Page
 from deploytool.selection.drawing.sheets import draw_sheet
 from deploytool.selection.looks import Colour, Look
 
-KINDS = {"web": 32, "letter": 18, "code": 20, "terminal": 10, "sheet": 20}
+KINDS = {"web": 15, "letter": 23, "code": 25, "terminal": 17, "sheet": 20}
 EMPTY_SHARE = 0.18
 
 
@@ -21,7 +21,7 @@ class _Window:
         self.canvas, self.look, self.box = canvas, canvas.look, box
         look = canvas.look
         self.font = strip(look.choice(font_files(False)), look.choice((11, 12, 13, 14, 15)), "prose")
-        self.panel = look.panel if look.chance(0.75) else look.colour((0, 0.2), (0.1, 0.97))
+        self.panel = look.panel if look.chance(0.6) else look.colour((0, 0.2), look.choice(((0.1, 0.3), (0.7, 0.97))))
         self.chosen = look.choice((look.highlight, look.highlight, look.accent, look.tint()))
 
     def cut(self, side: int, size: int, fill: Colour) -> Box:
@@ -82,7 +82,7 @@ class _Window:
         if look.chance(0.5):
             self.bar(3, look.choice((self.panel, vivid)), ("word", "word", "icon"))
         if kind not in ("terminal", "sheet"):
-            if look.chance(0.5):
+            if look.chance(0.4):
                 self.list(look.choice((0, 0, 0, 2)), look.randint(120, 280))
             if look.chance(0.2):
                 self.list(look.choice((1, 1, 3)), look.randint(80, 170))
@@ -119,7 +119,7 @@ class _Window:
 def draw_screen(seed: str) -> tuple[np.ndarray, np.ndarray]:
     """A screenshot and its mask. A seed such as "web/7" names the kind of document."""
     look = Look(seed)
-    width, height = look.choice(((960, 640), (960, 640), (1024, 700), (1280, 720), (1440, 900)))
+    width, height = look.choice(((1024, 640), (1024, 640), (1152, 700), (1280, 720), (1440, 900), (1680, 700)))
     canvas = Canvas(look, width, height)
     box = (0, 0, width, height)
     if look.chance(0.3):
@@ -128,13 +128,16 @@ def draw_screen(seed: str) -> tuple[np.ndarray, np.ndarray]:
         else:
             canvas.fill(box, look.colour((0, 0.8), (0, 0.6)))
         box = (look.randrange(90), look.randrange(50), width - look.randrange(90), height - look.randrange(50))
-    window, kind = _Window(canvas, box), seed.partition("/")[0]
+    kind = seed.partition("/")[0]
     if kind not in KINDS:
         kind = look.choices(list(KINDS), list(KINDS.values()))[0]
+    if look.chance(0.4 if kind == "terminal" else 0.05):
+        look.highlight, look.highlight_ink = look.ink, look.paper
+    window = _Window(canvas, box)
     if look.chance(0.85):
         window.furnish(kind)
     window.document(kind, not look.chance(EMPTY_SHARE))
-    if look.chance(0.08):  # as a remote desktop sends it
+    if look.chance(0.05):  # as a remote desktop sends it
         buffer = io.BytesIO()
         Image.fromarray(canvas.pixels).save(buffer, "JPEG", quality=look.randint(60, 95))
         return np.asarray(Image.open(buffer)), canvas.mask

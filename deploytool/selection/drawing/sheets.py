@@ -67,7 +67,7 @@ def draw_sheet(canvas: Canvas, box: Box, selected: bool) -> None:
                 canvas.label(source, (x0, y0, x1 - 2, y1), fill or look.paper, 7 * size, indent)
 
     active = cell(look.choice((top, top, bottom - 1)), look.choice((left, left, right - 1)))
-    edge = look.choice((look.vivid(), look.vivid(), look.ink))
+    edge = look.choice((look.vivid(), look.vivid(), look.highlight, look.ink))
     if (bottom - top) * (right - left) > 1:
         _select(canvas, area, active, edge)
     else:
@@ -79,7 +79,7 @@ def _select(canvas: Canvas, area: Box, active: Box, edge: Colour) -> None:
     """Either a thin border with a cursor on the active cell, or a thick border with that cell left clear."""
     look, thick = canvas.look, canvas.look.chance(0.5)
     clear = canvas.pixels[canvas.at(active)].copy()
-    canvas.fill(area, look.choice((edge, edge, look.ink, look.vivid())), look.uniform(0.1, 0.42))
+    canvas.fill(area, look.choice((edge, edge, look.ink, look.vivid())), look.uniform(0.06 if thick else 0.12, 0.42))
     if thick or look.chance(0.15):
         canvas.pixels[canvas.at(active)] = clear
     border = (area[0] - 1 - thick, area[1] - 1 - thick, area[2] + thick, area[3] + thick)

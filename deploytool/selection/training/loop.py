@@ -18,7 +18,7 @@ from deploytool.selection.dataset import Sample
 from deploytool.selection.description import Conv
 from deploytool.selection.network import body, network
 from deploytool.selection.training import colours
-from deploytool.selection.training.batches import Crops, whole_screens
+from deploytool.selection.training.batches import Crops, Losses, whole_screens
 from deploytool.selection.training.objective import compile_for
 from deploytool.selection.training.quantizing import folded_weights, with_rounding
 from deploytool.selection.training.settings import MODEL, RECORD, WEIGHTS, Round, Training
@@ -61,13 +61,16 @@ def _load_arrays(path: Path) -> list[np.ndarray]:
         return list(file.values())
 
 
-class _Clock(keras.callbacks.Callback):
+class _Watch(keras.callbacks.Callback):
+    """Keeps each step's losses, and ends the round when its time is up."""
+
     def __init__(self, deadline: float) -> None:
         super().__init__()
-        self.deadline, self.steps = deadline, 0
+        self.deadline = deadline
+        self.losses: list[np.ndarray] = []
 
-    def on_train_batch_end(self, batch: int, logs: object = None) -> None:
-        self.steps = batch + 1
+    def on_train_batch_end(self, batch: int, logs: dict[str, np.ndarray]) -> None:
+        self.losses.append(np.reshape(logs["crops"], -1))
         if time.monotonic() > self.deadline:
             self.model.stop_training = True
 
@@ -87,12 +90,12 @@ class Loop:
         before_rounding = self.folder / "checkpoint-float.npz"
         if self.step <= settings.steps:
             whitening = self._whitening()
-            self._phase(self._learner(whitening), range(settings.steps), whitening)
+            self._phase(self._learner(whitening), range(settings.steps), whitening, rounding=False)
             _save_arrays(before_rounding, self.model.get_weights())
         self.model.set_weights(_load_arrays(before_rounding))
         if settings.quantize_steps:
-            rounding = with_rounding(self.model, self._samples())
-            self._phase(rounding, range(settings.steps, settings.steps + settings.quantize_steps), None)
+            steps = range(settings.steps, settings.steps + settings.quantize_steps)
+            self._phase(with_rounding(self.model, self._samples()), steps, self.unchanged, rounding=True)
         self._finish()
 
     def _whitening(self) -> np.ndarray:
@@ -116,47 +119,50 @@ class Loop:
                 raise InputError(f"{settings.init} is not the {WEIGHTS} of this design. Name its own.") from error
         return learner
 
-    def _crops(self, steps: range, whitening: np.ndarray | None = None) -> Crops:
-        last = self.unchanged if whitening is None else whitening
-        return Crops(self.stores["train"], self.stores["drawn"], self.settings, steps, last)
+    def _crops(self, steps: range, whitening: np.ndarray, past: Losses | None = None) -> Crops:
+        return Crops([self.stores["train"], self.stores["drawn"]], self.settings, steps, whitening, past)
 
     def _samples(self) -> list[np.ndarray]:
-        crops = self._crops(range(-(-SAMPLES // self.settings.batch)))
+        crops = self._crops(range(-(-SAMPLES // self.settings.batch)), self.unchanged)
         return [crops[n][0][0] for n in range(len(crops))]
 
-    def _phase(self, learner: keras.Model, steps: range, whitening: np.ndarray | None) -> None:
-        """With no `whitening`, the learner rounds, and shares the weights of `self.model`."""
+    def _phase(self, learner: keras.Model, steps: range, whitening: np.ndarray, rounding: bool) -> None:
+        """A `rounding` learner shares the weights of `self.model`, and has no time limit."""
 
         def adopt() -> None:
-            if whitening is not None:
+            if not rounding:
                 self.model.set_weights(colours.absorbed(folded_weights(learner), whitening))
 
         inputs = keras.Input(learner.input.shape[1:], dtype="uint8"), keras.Input(self.unchanged.shape)
         trainer = keras.Model(inputs, learner(colours.Recolour()(*inputs)))
-        compile_for(trainer, self.settings, quantizing=whitening is None)
+        compile_for(trainer, self.settings, quantizing=rounding)
         state = [*trainer.variables, *trainer.optimizer.variables]
-        if self.step > steps.start:
-            for variable, value in zip(state, _load_arrays(self._checkpoint()), strict=True):
-                variable.assign(value)
-        adopt()
         length = max(-(-len(steps) // ROUNDS), SHORTEST_ROUND)
+        losses: list[np.ndarray] = []  # the last round's, if they are replayed
+        if self.step > steps.start:
+            saved = _load_arrays(self._checkpoint())
+            for variable, value in zip(state, saved[: len(state)], strict=True):
+                variable.assign(value)
+            losses = saved[len(state) :]
+        adopt()
         for start in range(self.step, steps.stop, length):
             began, stop, previous = time.monotonic(), min(start + length, steps.stop), self._checkpoint()
-            crops = self._crops(range(start, stop), whitening)
-            clock = _Clock(began + (math.inf if whitening is None else self._seconds_to(stop)))
+            crops = self._crops(range(start, stop), whitening, Losses(start - length, *losses) if losses else None)
+            watch = _Watch(began + (math.inf if rounding else self._seconds_to(stop)))
             trainer.optimizer.iterations.assign(start - steps.start)
-            loss = trainer.fit(crops, shuffle=False, verbose=0, callbacks=[clock]).history["loss"][0]
+            loss = trainer.fit(crops, shuffle=False, verbose=0, callbacks=[watch]).history["loss"][0]
             if not math.isfinite(loss):
                 raise InputError(f"Training diverged before step {stop}. Lower --rate.")
             seconds = time.monotonic() - began
             adopt()
             f = _pooled(_tallies(self.model, self.stores["validation"])).best_f
-            self.record.curve.append(Round(stop, clock.steps, loss, f, seconds))
-            _save_arrays(self._checkpoint(), [variable.numpy() for variable in state])
+            self.record.curve.append(Round(stop, len(watch.losses), loss, f, seconds))
+            losses = [np.stack(watch.losses)] if self.settings.replay else []
+            _save_arrays(self._checkpoint(), [variable.numpy() for variable in state] + losses)
             self._save_record()
             previous.unlink(missing_ok=True)
             best = "" if f is None else f", best validation F {f:.4f}"
-            say(f"Step {stop} of {steps.stop}: loss {loss:.4f}{best}, {clock.steps / seconds:.1f} steps/s")
+            say(f"Step {stop} of {steps.stop}: loss {loss:.4f}{best}, {len(watch.losses) / seconds:.1f} steps/s")
 
     def _seconds_to(self, step: int) -> float:
         allowed = 60 * (self.settings.minutes or math.inf) * step / self.settings.steps

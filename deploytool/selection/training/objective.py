@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 
 import keras
 from keras import ops
@@ -36,6 +37,20 @@ def even_loss(labels: Tensor, logits: Tensor) -> Tensor:
     """Misses and false alarms weigh the same, which keeps edges sharp; images with small selections weigh more."""
     labels, losses = _log_loss(labels, logits)
     return ops.sum(losses, (1, 2)) / ops.sqrt(ops.sum(labels, (1, 2)) + 200) / 20
+
+
+class CropLosses(keras.metrics.Metric):
+    """The latest step's loss for each crop."""
+
+    def __init__(self, loss: Callable[[Tensor, Tensor], Tensor], batch: int) -> None:
+        super().__init__(name="crops")
+        self.loss, self.latest = loss, self.add_variable((batch,), "zeros")
+
+    def update_state(self, labels: Tensor, logits: Tensor, sample_weight: None = None) -> None:
+        self.latest.assign(self.loss(labels, ops.cast(logits[..., 0], "float32")))
+
+    def result(self) -> Tensor:
+        return ops.convert_to_tensor(self.latest)
 
 
 class Orthogonal(keras.optimizers.AdamW):
@@ -82,5 +97,6 @@ def compile_for(model: keras.Model, settings: Settings, quantizing: bool) -> Non
         decay = min(0.2, 10 / (peak * max(steps, 1)))  # a long run remembers a tenth of itself
         optimizer = Orthogonal(rate, weight_decay=decay, beta_2=0.99, global_clipnorm=1.0)
         optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
-    model.compile(optimizer, weighted_loss if settings.recipe == "study" else even_loss)
+    loss = weighted_loss if settings.recipe == "study" else even_loss
+    model.compile(optimizer, loss, metrics=[CropLosses(loss, settings.batch)])
     optimizer.build(model.trainable_variables)

@@ -30,6 +30,7 @@ def train(
     batch: int = 6,
     crop: tuple[int, int] = (640, 960),
     rate: float | None = None,
+    replay: float = 0,
     bfloat16: bool = False,
     drawn: int = 0,
     drawn_kind: str = "any",
@@ -45,6 +46,7 @@ def train(
 
     `recipe` is "study" (the 2018 loss, optimiser and schedule) or "tuned", which is the shipped design's default.
     With `minutes`, steps are skipped where needed to end the schedule in that time.
+    `replay` is the share of each batch that returns to places where the round before did badly.
     `crop` is height, width. `drawn` screens join the data, of which each split gives at most `screens`.
     """
     described = find_design(design)
@@ -56,7 +58,7 @@ def train(
     chosen = {"design": msgspec.to_builtins(described), "recipe": recipe, "steps": steps, "batch": batch, "crop": crop}
     chosen |= {"quantize_steps": quantize_steps, "rate": RATES[recipe] if rate is None else rate, "drawn": drawn}
     chosen |= {"screens": screens, "programs": sorted(programs), "init": init and str(init), "seed": seed}
-    chosen |= {"minutes": minutes, "bfloat16": bfloat16, "drawn_kind": drawn_kind}
+    chosen |= {"minutes": minutes, "bfloat16": bfloat16, "drawn_kind": drawn_kind, "replay": replay}
     try:
         settings = msgspec.convert(chosen, Settings)
     except msgspec.ValidationError as error:

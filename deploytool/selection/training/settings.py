@@ -30,6 +30,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     programs: tuple[str, ...]
     init: str | None
     seed: Count
+    replay: Annotated[float, Meta(ge=0, lt=1)] = 0
 
 
 class Round(Struct):
