@@ -14,6 +14,7 @@ from deploytool.selection.regions import find_regions
 
 FILE = Path(__file__).parents[1] / "vectors" / "regions.json"
 BLUE = [51, 144, 255]
+CONFIDENCES = [29, 30, 127, 128, 199, 200, 249, 250, 255]
 SHAPES = {
     "nothing": [],
     "word": [[43, 21, 38, 17]],
@@ -43,13 +44,28 @@ def case(name, rects, random=None, width=203, height=101):
             boxes.append([random.randrange(width), random.randrange(height), random.randint(1, 4), 9, *colour])
         for _ in range(14):
             mask[random.randrange(len(mask)), random.randrange(mask.shape[1])] = random.choice([127, 128, 199, 200])
+    return described(name, width, height, boxes, mask)
+
+
+def described(name, width, height, boxes, mask):
     found, start, end = find_regions(mask, paint(width, height, boxes))
     given = {"name": name, "width": width, "height": height, "paint": boxes, "mask": mask.ravel().tolist()}
     return given | {"rects": found, "start": start, "end": end}
 
 
+def scattered(seed):
+    """Boxes of a few colours down a tall screen, each with its own confidence, and a patch on the plain paper."""
+    random, width, height = Random(seed), 131, 403
+    boxes, mask = [[0, 0, width, height, 250, 250, 250]], np.zeros((51, 17), np.uint8)
+    for colour in [None, *random.choices([BLUE, BLUE, [45, 150, 250], [200, 60, 60]], k=7)]:
+        box = [random.randrange(100), random.randrange(390), random.randint(10, 120), random.choice([14, 19, 50])]
+        mask[cells(paint(width, height, [[*box, 1, 1, 1]])[..., 0] > 0)] = random.choice(CONFIDENCES)
+        boxes += [[*box, *colour]] if colour else []
+    return described(f"scattered {seed}", width, height, boxes, mask)
+
+
 def vectors():
-    cases = [case(name, rects) for name, rects in SHAPES.items()]
+    cases = [case(name, rects) for name, rects in SHAPES.items()] + [scattered(seed) for seed in range(24)]
     cases += [case(f"{name}, noise {n}", rects, Random(f"{name}{n}")) for name, rects in SHAPES.items() for n in (1, 2)]
     return "[\n" + ",\n".join(json.dumps(one, separators=(",", ":")) for one in cases) + "\n]\n"
 

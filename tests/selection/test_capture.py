@@ -50,17 +50,28 @@ def test_a_real_capture_resumes_and_the_shipped_network_agrees_with_its_masks(ma
     assert evaluate("data", split="all", out="scores").models[0].mean_f > 0.9
 
 
-def test_a_killed_capture_leaves_no_process(marked):
-    command = [sys.executable, "-m", "deploytool", "selection", "capture", "--program", "xterm", "--displays", "1"]
+def test_headless_pages_have_masks_that_the_shipped_network_agrees_with(marked):
+    require(not missing_packages([load_profile("pages")]), "chromium")
+    assert capture("data", programs=["pages"], samples=16) == {"pages": 16}
+    assert eventually(lambda: not marked())
+    assert len({sample.screenshot()[-1].tobytes() for sample in load_samples("data")}) >= 3
+    assert evaluate("data", split="all", out="scores").models[0].mean_f > 0.9
+
+
+@pytest.mark.parametrize(("program", "name"), [("xterm", "xterm"), ("pages", "chromium")])
+def test_a_killed_capture_leaves_no_process(marked, program, name):
+    require(not missing_packages([load_profile(program)]), name)
+    command = [sys.executable, "-m", "deploytool", "selection", "capture", "--program", program, "--displays", "1"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        started = eventually(lambda: "xterm" in marked())
+        started = eventually(lambda: name in marked())
         process.kill()
     assert started
     assert eventually(lambda: not marked())
 
 
-def test_a_program_that_fails_is_reported_with_its_words(marked, tmp_path):
-    (tmp_path / "mine.toml").write_text('command = ["sh", "-c", "echo no licence >&2"]\nmargins = [0, 0, 0, 0]\n')
+@pytest.mark.parametrize("page", ["", 'page = "<p>"'])
+def test_a_program_that_fails_is_reported_with_its_words(marked, tmp_path, page):
+    (tmp_path / "mine.toml").write_text(f'command = ["sh", "-c", "echo no licence >&2"]\nmargins = [0,0,0,0]\n{page}')
     with pytest.raises(DeviceError, match="no licence"):
         capture("data", programs=["mine.toml"], samples=1)
 
@@ -69,7 +80,9 @@ def test_a_program_that_fails_is_reported_with_its_words(marked, tmp_path):
 def test_every_profile_writes_the_same_files_for_a_seed(name, tmp_path):
     def files(seed):
         scene = Scene(load_profile(name), seed, tmp_path)
-        return [scene.render(text) for text in (*scene.profile.files.values(), *scene.profile.command)]
+        return [
+            scene.render(text) for text in (*scene.profile.files.values(), *scene.profile.command, scene.profile.page)
+        ]
 
     assert files("a") == files("a") != files("b")
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from deploytool.selection.dataset import cells
 from deploytool.selection.regions import find_regions
-from tests.selection.make_vectors import FILE, SHAPES, case, vectors
+from tests.selection.make_vectors import BLUE, FILE, SHAPES, case, paint, vectors
 
 
 def test_the_vectors_that_the_apps_check_are_current():
@@ -44,3 +44,30 @@ def test_noise_gives_rectangles_inside_the_screen(seed):
 
 def test_an_unsure_patch_is_no_selection():
     assert find_regions(np.full((4, 4), 140, np.uint8), np.zeros((32, 32, 3), np.uint8)) == ([], None, None)
+
+
+LINE, WHITE, RED = (16, 200, 160, 16), [255, 255, 255], [200, 60, 60]
+
+
+@pytest.mark.parametrize(
+    ("box", "colour", "confidence", "kept"),
+    [
+        pytest.param((16, 216, 24, 16), BLUE, 40, True, id="a short last line that the network doubts"),
+        pytest.param((16, 216, 24, 16), BLUE, 5, False, id="a button that the network rules out"),
+        pytest.param((16, 216, 24, 16), RED, 100, False, id="a doubted box of another colour"),
+        pytest.param((16, 224, 80, 16), RED, 255, True, id="a line that a banner tints"),
+        pytest.param((16, 16, 80, 16), BLUE, 220, True, id="a far piece"),
+        pytest.param((16, 16, 80, 16), BLUE, 150, False, id="a far row that the network doubts"),
+        pytest.param((16, 16, 80, 16), RED, 220, False, id="a far banner"),
+        pytest.param((16, 224, 80, 16), WHITE, 255, False, id="a patch on the plain paper"),
+    ],
+)
+def test_which_pieces_belong_to_the_selection(box, colour, confidence, kept):
+    screenshot = paint(200, 300, [[0, 0, 200, 300, *WHITE], [*LINE, *BLUE], [*box, *colour]])
+    mask = paint(200, 300, [[*LINE, 255], [*box, confidence]])[::8, ::8, 0]
+    assert set(find_regions(mask, screenshot)[0]) == ({LINE, box} if kept else {LINE})
+
+
+def test_a_sure_patch_on_a_bar_is_no_selection():
+    screenshot = paint(400, 80, [[0, 0, 400, 80, *WHITE], [0, 16, 400, 24, *BLUE]])
+    assert find_regions(paint(400, 80, [[80, 16, 96, 24, 255]])[::8, ::8, 0], screenshot) == ([], None, None)

@@ -12,9 +12,11 @@ from deploytool.selection import audit, evaluate, scores, study, train
 from deploytool.selection.dataset import load_samples, write_document
 from deploytool.selection.description import Conv, Design, Residual
 from deploytool.selection.network import body
-from deploytool.selection.training import colours, loop
+from deploytool.selection.training import batches, colours, loop
+from deploytool.selection.training.batches import Crops, Losses
 from deploytool.selection.training.objective import weighted_loss
 from deploytool.selection.training.quantizing import folded_weights, with_rounding
+from deploytool.selection.training.store import Store
 from tests.support import cli
 
 TINY = Design("min4-max4", (Conv(8, stride=2), Residual((Conv(None, linear=True),))), "relu6", "moving")
@@ -70,7 +72,7 @@ def test_each_recipe_learns_an_easy_task(recipe, rate, tmp_path):
 
 def test_an_interrupted_run_ends_with_the_same_weights(data, monkeypatch):
     monkeypatch.setattr(loop, "SHORTEST_ROUND", 20)
-    options = SMALL | {"steps": 60, "quantize_steps": 4, "drawn": 3}
+    options = SMALL | {"steps": 60, "quantize_steps": 4, "drawn": 3, "replay": 0.5}
     whole = train(data, **options, out="whole")
     assert [one.step for one in whole.curve] == [20, 40, 60, 64]
 
@@ -158,3 +160,28 @@ def test_evaluation_is_legible_in_80_columns(data, monkeypatch):
 def test_a_design_with_no_steps_trains(data, tmp_path):
     (tmp_path / "tiny.json").write_bytes(msgspec.json.encode(Design("min8-max8", ())))
     assert train(data, **SMALL, steps=1).weights == 7
+
+
+def test_replay_returns_to_the_screens_that_went_badly(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "JITTER", 0)
+    settings = train(data, **SMALL | {"recipe": "study", "crop": (1000, 1760)}, steps=0, replay=0.5).settings
+    stores = [Store(load_samples(data), "min4-max4", tmp_path)]
+
+    def screens(steps, past=None):
+        crops = Crops(stores, settings, steps, np.eye(7), past)
+        return [[int(crop.sum()) for crop in crops[n][0][0]] for n in range(len(crops))]
+
+    losses = np.zeros((10, 4))
+    losses[7, 1] = losses[2, 3] = 5  # the second is a replay's own
+    hard = screens(range(7, 8))[0][1]
+    later = screens(range(10, 16), Losses(0, losses))
+    assert [batch[2:] for batch in later] == [[hard, hard]] * 6
+    assert [batch[:2] for batch in later] == [batch[:2] for batch in screens(range(10, 16))]
+
+
+def test_a_run_stored_without_later_settings_still_opens(data, tmp_path):
+    train(data, **SMALL, steps=1, out="run")
+    stored = json.loads((tmp_path / "run/training.json").read_text())
+    del stored["settings"]["replay"]
+    (tmp_path / "run/training.json").write_text(json.dumps(stored))
+    assert train(data, **SMALL, steps=1, out="run").curve[0].loss == stored["curve"][0]["loss"]

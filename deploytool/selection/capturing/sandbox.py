@@ -40,7 +40,7 @@ class Sandbox:
 
     def spawn(self, command: Sequence[str], ending: signal.Signals, **streams: Any) -> subprocess.Popen[bytes]:
         with (self.home / "log").open("ab") as log:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log} | streams
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **streams}
             process = subprocess.Popen(command, env=self.environment, cwd=self.home, start_new_session=True, **streams)
         self.processes[process] = ending
         return process

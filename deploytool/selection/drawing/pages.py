@@ -44,7 +44,7 @@ class Page:
             "web": {self._paragraph: 9, self._heading: 2, self._banner: 2, self._buttons: 2, self._table: 2}
             | {self._picture: 1, self._listing: 1},
             "letter": {self._paragraph: 24, self._heading: 4, self._banner: 1, self._table: 2, self._picture: 1},
-            "code": {self._source: 1, self._paragraph: look.choice((0, 0, 0.2))},
+            "code": {self._source: 5, self._paragraph: look.choice((0, 0, 1))},
             "terminal": {self._source: 3, self._paragraph: 1},
         }[self.kind]
         gap = look.choice((0, 6, self.size, self.size + 6)) if self.kind in ("web", "letter") else 0

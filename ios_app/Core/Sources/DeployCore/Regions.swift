@@ -1,8 +1,16 @@
 // From the mask to rectangles and pins. tests/vectors/regions.json holds this to the Python and Java versions.
 
 let cell = 8
-private let selected: UInt8 = 128  // of 255
-private let sure: UInt8 = 200  // a rectangle needs one cell this sure
+private let possible: UInt8 = 30  // of 255
+private let selected: UInt8 = 128
+private let sure: UInt8 = 200
+private let certain: UInt8 = 250
+private let signsNeeded = 4  // of six: a sharp edge on each side, being large, and a certain cell
+private let large = 60  // cells
+private let sharp = 8  // an edge's score
+private let shown = 5  // of a cell's 16 probes
+private let near = 24  // pixels above or below the selection
+private let far = 72
 private let probes = 8  // points along an edge
 private let reach = 12  // pixels that an edge may move
 private let tolerance: Int16 = 10  // levels by which a pixel may differ from the fill in each channel
@@ -22,11 +30,25 @@ public struct Frame {
 }
 
 private typealias Colour = SIMD3<Int16>
+private typealias Edge = (at: Int, score: Int)
+
+/// A band of cells, fitted to the pixels.
+private struct Piece {
+  let box: Box
+  let fill: Colour
+  let sure: Bool
+  let merit: Int  // 0 if the piece is too doubtful to stand alone
+}
+
+private func isClose(_ one: Colour, _ other: Colour) -> Bool {
+  let error = one &- other
+  return error.max() <= tolerance && error.min() >= -tolerance
+}
 
 extension Frame {
   /// `mask` is probability x 255 per cell, row by row. Nil if nothing is selected.
   public func selection(mask: [UInt8]) -> Selection? {
-    let fitted = bands(mask).map(fit)
+    let fitted = members(mask)
     let kept = fitted.filter { one in
       min(one.box.width, one.box.height) > cell / 4 && !fitted.contains { holds($0.box, one.box) }
     }
@@ -38,38 +60,83 @@ extension Frame {
     let startX = snap(upright: true, first.fill, first.box.left, -1, along: (first.box.top, first.box.top + cell))
     let endX = snap(upright: true, last.fill, last.box.right, 1, along: (last.box.bottom - cell, last.box.bottom))
     return Selection(
-      boxes: kept.map(\.box), start: Point(startX, first.box.top), end: Point(endX, last.box.bottom),
+      boxes: kept.map(\.box), start: Point(startX.at, first.box.top), end: Point(endX.at, last.box.bottom),
       screen: Point(width, height))
   }
 
-  /// Runs of cells, stacked while both ends stay within a cell of the top run's.
-  private func bands(_ mask: [UInt8]) -> [Box] {
+  /// A screen has one selection. Its most convincing piece gives the colour, by which the others are judged.
+  private func members(_ mask: [UInt8]) -> [Piece] {
+    guard let best = pieces(mask).min(by: { $0.merit > $1.merit }), best.merit > 0 else { return [] }
+    let all = pieces(completed(mask, best.fill))
+    var members: [Piece] = []
+    while true {
+      let highest = members.map(\.box.top).reduce(best.box.top, min)
+      let lowest = members.map(\.box.bottom).reduce(best.box.bottom, max)
+      let grown = all.filter { piece in
+        let same = isClose(piece.fill, best.fill)
+        let distance = max(piece.box.top - lowest, highest - piece.box.bottom)
+        return same ? piece.sure || distance <= far : piece.merit > 0 && distance <= near
+      }
+      if grown.count == members.count { return members }
+      members = grown
+    }
+  }
+
+  /// Also selects the cells that are possible and show the colour: short first and last lines, mostly.
+  private func completed(_ mask: [UInt8], _ fill: Colour) -> [UInt8] {
     let columns = cells(width)
-    var bands: [(box: Box, sure: Bool)] = []
+    var completed = mask
+    for index in 0..<columns * cells(height) where (possible..<selected).contains(mask[index]) {
+      let (top, left) = (index / columns * cell, index % columns * cell)
+      var count = 0
+      for y in stride(from: top + 1, to: top + cell, by: 2) {
+        for x in stride(from: left + 1, to: left + cell, by: 2) {
+          if isClose(colour(min(x, width - 1), min(y, height - 1)), fill) { count += 1 }
+        }
+      }
+      if count >= shown { completed[index] = selected }
+    }
+    return completed
+  }
+
+  /// Runs of cells, stacked while both ends stay within a cell of the top run's.
+  private func pieces(_ mask: [UInt8]) -> [Piece] {
+    let columns = cells(width)
+    var bands: [Box] = []
     var above: [Int] = []
     for row in 0..<cells(height) {
       let runs = mask[row * columns..<(row + 1) * columns].split { $0 < selected }
       above = runs.map { [above] run in
         let (start, stop) = (run.startIndex - row * columns, run.endIndex - row * columns)
-        let match = above.first { abs(bands[$0].box.left - start) <= 1 && abs(bands[$0].box.right - stop) <= 1 }
+        let match = above.first { abs(bands[$0].left - start) <= 1 && abs(bands[$0].right - stop) <= 1 }
         let index = match ?? bands.count
-        if match == nil { bands.append((Box(start, row, stop, row), false)) }
-        bands[index].box.bottom = row + 1
-        if run.contains(where: { $0 >= sure }) { bands[index].sure = true }
+        if match == nil { bands.append(Box(start, row, stop, row)) }
+        bands[index].bottom = row + 1
         return index
       }
     }
-    return bands.filter(\.sure).map(\.box)
+    return bands.map { fit($0, mask) }
   }
 
-  private func fit(_ band: Box) -> (box: Box, fill: Colour) {
+  private func fit(_ band: Box, _ mask: [UInt8]) -> Piece {
     let rough = Box(band.left * cell, band.top * cell, min(band.right * cell, width), min(band.bottom * cell, height))
     let fill = commonestColour(in: rough)
     let top = snap(upright: false, fill, rough.top, -1, along: (rough.left, rough.right))
     let bottom = snap(upright: false, fill, rough.bottom, 1, along: (rough.left, rough.right))
-    let left = snap(upright: true, fill, rough.left, -1, along: (top, bottom))
-    let right = snap(upright: true, fill, rough.right, 1, along: (top, bottom))
-    return (Box(left, top, right, bottom), fill)
+    let left = snap(upright: true, fill, rough.left, -1, along: (top.at, bottom.at))
+    let right = snap(upright: true, fill, rough.right, 1, along: (top.at, bottom.at))
+    let columns = cells(width)
+    let values = (band.top..<band.bottom).flatMap { (row: Int) -> ArraySlice<UInt8> in
+      mask[row * columns + band.left..<row * columns + band.right]
+    }
+    let (size, peak) = (values.count, values.max()!)
+    let sharpEdges = [left, top, right, bottom].map { $0.score >= sharp }
+    let signs = (sharpEdges + [size >= large, peak >= certain]).filter { $0 }.count
+    let mean: Int = values.reduce(0) { $0 + Int($1) } / size
+    let merit: Int = signs * max(mean - Int(selected), 1) * (Int.bitWidth - size.leadingZeroBitCount)
+    return Piece(
+      box: Box(left.at, top.at, right.at, bottom.at), fill: fill, sure: peak >= sure,
+      merit: peak >= sure && signs >= signsNeeded ? merit : 0)
   }
 
   private func colour(_ x: Int, _ y: Int) -> Colour {
@@ -83,25 +150,24 @@ extension Frame {
     return (0..<probes).map { (probe: Int) -> Int in start + length * (2 * probe + 1) / (2 * probes) }
   }
 
-  /// On a grid of probes; of equals, the first, row by row.
+  /// Of every fifth probe on a grid, the first that most are close to. JPEG leaves no two equal.
   private func commonestColour(in box: Box) -> Colour {
     let colours = spread(box.top, box.bottom).flatMap { y in spread(box.left, box.right).map { x in colour(x, y) } }
-    let counts = Dictionary(colours.map { ($0, 1) }, uniquingKeysWith: +)
-    return colours.min { counts[$0]! > counts[$1]! }!
+    let candidates = stride(from: 0, to: colours.count, by: 5).map { (index: Int) -> (colour: Colour, count: Int) in
+      (colours[index], colours.filter { isClose($0, colours[index]) }.count)
+    }
+    return candidates.min { $0.count > $1.count }!.colour
   }
 
   /// Moves an edge to where the fill ends, or leaves it if the fill ends nowhere near.
-  private func snap(upright: Bool, _ fill: Colour, _ edge: Int, _ outward: Int, along span: (Int, Int)) -> Int {
+  private func snap(upright: Bool, _ fill: Colour, _ edge: Int, _ outward: Int, along span: (Int, Int)) -> Edge {
     let (lines, length) = upright ? (width, height) : (height, width)
     let places = spread(span.0, span.1).map { max(0, min($0, length - 1)) }
     func filled(_ line: Int) -> Int {
       guard (0..<lines).contains(line) else { return 0 }
-      return places.filter { place in
-        let error = (upright ? colour(line, place) : colour(place, line)) &- fill
-        return error.max() <= tolerance && error.min() >= -tolerance
-      }.count
+      return places.filter { isClose(upright ? colour(line, $0) : colour($0, line), fill) }.count
     }
-    var best = (edge: edge, score: 0)
+    var best: Edge = (edge, 0)
     var before = filled(edge - reach - 1)
     for offset in -reach...reach {
       let after = filled(edge + offset)
@@ -111,7 +177,7 @@ extension Frame {
       if score > best.score { best = (edge + offset, score) }
       before = after
     }
-    return best.edge
+    return best
   }
 
   /// Whether a larger box holds another, give or take half a cell.

@@ -6,8 +6,16 @@ import java.util.List;
 /** From the mask to rectangles and pins. tests/vectors/regions.json holds it to the Python and Swift versions. */
 public final class Regions {
   static final int CELL = 8;
-  private static final int SELECTED = 128; // of 255
-  private static final int SURE = 200; // a rectangle needs one cell this sure
+  private static final int POSSIBLE = 30; // of 255
+  private static final int SELECTED = 128;
+  private static final int SURE = 200;
+  private static final int CERTAIN = 250;
+  private static final int SIGNS = 4; // of six: a sharp edge on each side, being large, and a certain cell
+  private static final int LARGE = 60; // cells
+  private static final int SHARP = 8; // an edge's score
+  private static final int SHOWN = 5; // of a cell's 16 probes
+  private static final int NEAR = 24; // pixels above or below the selection
+  private static final int FAR = 72;
   private static final int PROBES = 8; // points along an edge
   private static final int REACH = 12; // pixels that an edge may move
   private static final int TOLERANCE = 10; // levels by which a pixel may differ from the fill in each channel
@@ -20,7 +28,13 @@ public final class Regions {
     int bottom;
     boolean sure;
     int fill;
+    int merit; // 0 if the band is too doubtful to stand alone
     Box box;
+  }
+
+  private static final class Edge {
+    int at;
+    int score;
   }
 
   private final int[] pixels;
@@ -43,10 +57,7 @@ public final class Regions {
   }
 
   private Selection find(byte[] mask) {
-    List<Band> bands = bands(mask);
-    for (Band band : bands) {
-      fit(band);
-    }
+    List<Band> bands = members(mask);
     List<Box> boxes = new ArrayList<>();
     List<Band> kept = new ArrayList<>();
     int highest = Integer.MAX_VALUE;
@@ -73,9 +84,63 @@ public final class Regions {
       return null;
     }
     // A band's lines may differ by a cell, so each pin is snapped again, on the outermost rows alone.
-    int startX = snap(true, first.fill, first.box.left, -1, first.box.top, first.box.top + CELL);
-    int endX = snap(true, last.fill, last.box.right, 1, last.box.bottom - CELL, last.box.bottom);
+    int startX = snap(true, first.fill, first.box.left, -1, first.box.top, first.box.top + CELL).at;
+    int endX = snap(true, last.fill, last.box.right, 1, last.box.bottom - CELL, last.box.bottom).at;
     return new Selection(boxes, new Point(startX, first.box.top), new Point(endX, last.box.bottom), width, height);
+  }
+
+  /** A screen has one selection. Its most convincing band gives the colour, by which the others are judged. */
+  private List<Band> members(byte[] mask) {
+    Band best = null;
+    for (Band band : bands(mask)) {
+      if (band.merit > (best == null ? 0 : best.merit)) {
+        best = band;
+      }
+    }
+    List<Band> members = new ArrayList<>();
+    if (best == null) {
+      return members;
+    }
+    List<Band> bands = bands(completed(mask, best.fill));
+    int highest = best.box.top;
+    int lowest = best.box.bottom;
+    for (int count = -1; count < members.size(); ) {
+      count = members.size();
+      members.clear();
+      for (Band band : bands) {
+        boolean same = isClose(band.fill, best.fill);
+        int reach = same ? FAR : NEAR;
+        boolean near = band.box.top <= lowest + reach && band.box.bottom >= highest - reach;
+        if (same ? band.sure || near : band.merit > 0 && near) {
+          members.add(band);
+          highest = Math.min(highest, band.box.top);
+          lowest = Math.max(lowest, band.box.bottom);
+        }
+      }
+    }
+    return members;
+  }
+
+  /** Also selects the cells that are possible and show the colour: short first and last lines, mostly. */
+  private byte[] completed(byte[] mask, int colour) {
+    byte[] completed = mask.clone();
+    int columns = cells(width);
+    for (int i = 0; i < columns * cells(height); i++) {
+      if ((mask[i] & 0xff) < POSSIBLE || (mask[i] & 0xff) >= SELECTED) {
+        continue;
+      }
+      int shown = 0;
+      for (int y = 1; y < CELL; y += 2) {
+        int row = Math.min(i / columns * CELL + y, height - 1);
+        for (int x = 1; x < CELL; x += 2) {
+          shown += isClose(pixels[row * width + Math.min(i % columns * CELL + x, width - 1)], colour) ? 1 : 0;
+        }
+      }
+      if (shown >= SHOWN) {
+        completed[i] = (byte) SELECTED;
+      }
+    }
+    return completed;
   }
 
   private List<Band> bands(byte[] mask) {
@@ -85,26 +150,22 @@ public final class Regions {
     for (int row = 0; row < cells(height); row++) {
       List<Band> current = new ArrayList<>();
       for (int start = 0, stop; start < columns; start = stop + 1) {
-        boolean sure = false;
-        for (stop = start; stop < columns && (mask[row * columns + stop] & 0xff) >= SELECTED; stop++) {
-          sure |= (mask[row * columns + stop] & 0xff) >= SURE;
+        stop = start;
+        while (stop < columns && (mask[row * columns + stop] & 0xff) >= SELECTED) {
+          stop++;
         }
         if (stop > start) {
           Band band = bandFor(row, start, stop, above, all);
           band.bottom = row + 1;
-          band.sure |= sure;
           current.add(band);
         }
       }
       above = current;
     }
-    List<Band> sure = new ArrayList<>();
     for (Band band : all) {
-      if (band.sure) {
-        sure.add(band);
-      }
+      judge(band, fit(band), mask);
     }
-    return sure;
+    return all;
   }
 
   private static Band bandFor(int row, int start, int stop, List<Band> above, List<Band> all) {
@@ -121,16 +182,40 @@ public final class Regions {
     return band;
   }
 
-  private void fit(Band band) {
-    int left = band.left * CELL;
-    int right = Math.min(band.right * CELL, width);
+  /** Fits the band to the pixels, and returns how many of its edges are sharp. */
+  private int fit(Band band) {
+    int cellsLeft = band.left * CELL;
+    int cellsRight = Math.min(band.right * CELL, width);
     int cellsBottom = Math.min(band.bottom * CELL, height);
-    band.fill = fill(left, band.top * CELL, right, cellsBottom);
-    int top = snap(false, band.fill, band.top * CELL, -1, left, right);
-    int bottom = snap(false, band.fill, cellsBottom, 1, left, right);
-    left = snap(true, band.fill, left, -1, top, bottom);
-    right = snap(true, band.fill, right, 1, top, bottom);
-    band.box = new Box(left, top, right, bottom);
+    band.fill = fill(cellsLeft, band.top * CELL, cellsRight, cellsBottom);
+    Edge top = snap(false, band.fill, band.top * CELL, -1, cellsLeft, cellsRight);
+    Edge bottom = snap(false, band.fill, cellsBottom, 1, cellsLeft, cellsRight);
+    Edge left = snap(true, band.fill, cellsLeft, -1, top.at, bottom.at);
+    Edge right = snap(true, band.fill, cellsRight, 1, top.at, bottom.at);
+    band.box = new Box(left.at, top.at, right.at, bottom.at);
+    int sharp = 0;
+    for (Edge edge : new Edge[] {left, top, right, bottom}) {
+      sharp += edge.score >= SHARP ? 1 : 0;
+    }
+    return sharp;
+  }
+
+  private void judge(Band band, int sharpEdges, byte[] mask) {
+    int peak = 0;
+    int total = 0;
+    for (int row = band.top; row < band.bottom; row++) {
+      for (int column = band.left; column < band.right; column++) {
+        int value = mask[row * cells(width) + column] & 0xff;
+        peak = Math.max(peak, value);
+        total += value;
+      }
+    }
+    int size = (band.right - band.left) * (band.bottom - band.top);
+    int signs = sharpEdges + (size >= LARGE ? 1 : 0) + (peak >= CERTAIN ? 1 : 0);
+    band.sure = peak >= SURE;
+    if (band.sure && signs >= SIGNS) {
+      band.merit = signs * Math.max(total / size - SELECTED, 1) * (Integer.SIZE - Integer.numberOfLeadingZeros(size));
+    }
   }
 
   /** The middle of one of PROBES equal parts of a span. */
@@ -138,7 +223,7 @@ public final class Regions {
     return start + Math.max(stop - start, 0) * (2 * probe + 1) / (2 * PROBES);
   }
 
-  /** The commonest colour on a grid of probes; of equals, the first, row by row. */
+  /** Of every fifth probe on a grid, the first that most are close to. JPEG leaves no two equal. */
   private int fill(int left, int top, int right, int bottom) {
     int[] colours = new int[PROBES * PROBES];
     for (int i = 0; i < colours.length; i++) {
@@ -146,13 +231,13 @@ public final class Regions {
     }
     int commonest = 0;
     int most = 0;
-    for (int colour : colours) {
+    for (int i = 0; i < colours.length; i += 5) {
       int count = 0;
       for (int other : colours) {
-        count += other == colour ? 1 : 0;
+        count += isClose(other, colours[i]) ? 1 : 0;
       }
       if (count > most) {
-        commonest = colour;
+        commonest = colours[i];
         most = count;
       }
     }
@@ -160,18 +245,18 @@ public final class Regions {
   }
 
   /** Moves an edge to where the fill ends, or leaves it if the fill ends nowhere near. */
-  private int snap(boolean upright, int fill, int edge, int outward, int start, int stop) {
-    int best = edge;
-    int bestScore = 0;
+  private Edge snap(boolean upright, int fill, int edge, int outward, int start, int stop) {
+    Edge best = new Edge();
+    best.at = edge;
     int before = filled(upright, fill, edge - REACH - 1, start, stop);
     for (int offset = -REACH; offset <= REACH; offset++) {
       int after = filled(upright, fill, edge + offset, start, stop);
       int inner = outward > 0 ? before : after;
       int outer = outward > 0 ? after : before;
       int score = 4 * inner - 8 * outer - 2 * Math.max(Math.abs(offset) - CELL / 2, 0);
-      if (score > bestScore) {
-        best = edge + offset;
-        bestScore = score;
+      if (score > best.score) {
+        best.at = edge + offset;
+        best.score = score;
       }
       before = after;
     }
@@ -186,14 +271,17 @@ public final class Regions {
     int count = 0;
     for (int probe = 0; probe < PROBES; probe++) {
       int along = Math.max(0, Math.min(spread(start, stop, probe), (upright ? height : width) - 1));
-      int pixel = pixels[upright ? along * width + line : line * width + along];
-      boolean close = true;
-      for (int shift = 0; shift < 24; shift += 8) {
-        close &= Math.abs((pixel >> shift & 0xff) - (fill >> shift & 0xff)) <= TOLERANCE;
-      }
-      count += close ? 1 : 0;
+      count += isClose(pixels[upright ? along * width + line : line * width + along], fill) ? 1 : 0;
     }
     return count;
+  }
+
+  private static boolean isClose(int one, int other) {
+    boolean close = true;
+    for (int shift = 0; shift < 24; shift += 8) {
+      close &= Math.abs((one >> shift & 0xff) - (other >> shift & 0xff)) <= TOLERANCE;
+    }
+    return close;
   }
 
   /** Neither a sliver, nor held by a larger box, give or take half a cell. */
