@@ -8,9 +8,10 @@ import pytest
 from PIL import Image
 
 from deploytool import InputError
-from deploytool.selection import audit, evaluate, scores, study, train
-from deploytool.selection.dataset import load_samples, write_document
+from deploytool.selection import Detector, audit, evaluate, scores, study, train
+from deploytool.selection.dataset import cells, load_samples, write_document
 from deploytool.selection.description import Conv, Design, Residual
+from deploytool.selection.drawing.screens import draw_screen
 from deploytool.selection.network import body
 from deploytool.selection.training import batches, colours, loop
 from deploytool.selection.training.batches import Crops, Losses
@@ -107,9 +108,19 @@ def test_a_study_tabulates_f_beside_latency_and_resumes(data, tmp_path):
 def test_the_shipped_network_beats_the_colour_rule(data, tmp_path):
     done = cli("selection", "evaluate", data, "--split", "all", "--out", "out", "--json")
     shipped, rule = json.loads(done.stdout)["models"]
-    assert shipped["mean_f"] > 0.9 > rule["mean_f"]
+    assert shipped["mean_f"] > rule["mean_f"] + 0.3
     assert shipped["sizes"]["none"]["f"] is None
     assert "data:image/jpeg" in (tmp_path / "out/evaluation.html").read_text()
+
+
+def test_the_shipped_network_on_screens_that_it_never_saw():
+    """Many screens, since the installed fonts change them all, and one large miss can decide a few dozen."""
+    detector, agreed, selected = Detector(), 0, 0
+    for number in range(400):
+        screenshot, mask = draw_screen(f"held-out/{number}")
+        guess, truth = detector(screenshot).mask >= 128, cells(mask)
+        agreed, selected = agreed + 2 * (guess & truth).sum(), selected + guess.sum() + truth.sum()
+    assert agreed / selected > 0.9
 
 
 def test_audit_puts_a_wrong_mask_first_and_excludes_it_without_deleting(data, tmp_path):
