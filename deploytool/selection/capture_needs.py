@@ -10,10 +10,10 @@ DISPLAY_TOOLS = {"Xvfb": "xvfb", "openbox": "openbox", "xdotool": "xdotool", "se
 
 def missing_packages(profiles: Sequence[Profile] | None = None) -> list[str]:
     """What is not installed of the display tools and of these programs (by default, the five usual kinds)."""
-    missing = []
-    for profile in profiles or map(load_profile, DEFAULT_PROGRAMS):
-        if not profile.page:
-            missing += [package for tool, package in DISPLAY_TOOLS.items() if not shutil.which(tool)]
+    profiles = profiles or [*map(load_profile, DEFAULT_PROGRAMS)]
+    tools = {} if all(profile.page for profile in profiles) else DISPLAY_TOOLS
+    missing = [package for tool, package in tools.items() if not shutil.which(tool)]
+    for profile in profiles:
         if not shutil.which(profile.command[0]):
             missing += profile.packages or profile.command[:1]
     return list(dict.fromkeys(missing))

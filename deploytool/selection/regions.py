@@ -38,13 +38,15 @@ def find_regions(mask: np.ndarray, screenshot: np.ndarray) -> tuple[list[Rect], 
 
     A screen has one selection. Its most convincing piece gives the colour, by which the other pieces are judged.
     """
+    if mask.max() < SURE:
+        return [], None, None
     pieces = _fit(mask, screenshot)
-    if pieces is None or not pieces.merit.any():
+    if not pieces.merit.any():
         return [], None, None
     best = pieces.merit.argmax()
     colour, anchor = pieces.fill[best], pieces.boxes[best]
     if (completed := _completed(mask, screenshot, colour)) is not mask:
-        pieces = _fit(completed, screenshot) or pieces
+        pieces = _fit(completed, screenshot)
     members = _members(pieces, colour, anchor)
     boxes, fill, across = pieces.boxes[members], pieces.fill[members], screenshot.transpose(1, 0, 2)
     left, top, right, bottom = boxes.T
@@ -94,10 +96,8 @@ def _members(pieces: _Pieces, colour: np.ndarray, anchor: np.ndarray) -> np.ndar
         members |= joining
 
 
-def _fit(mask: np.ndarray, screenshot: np.ndarray) -> _Pieces | None:
+def _fit(mask: np.ndarray, screenshot: np.ndarray) -> _Pieces:
     bands = _bands(mask)
-    if not bands:
-        return None
     height, width = screenshot.shape[:2]
     left, top, right, bottom = np.minimum(np.array(bands) * CELL, (width, height, width, height)).T
     fill, across = _fills(screenshot, left, top, right, bottom), screenshot.transpose(1, 0, 2)

@@ -108,6 +108,7 @@ def test_a_study_tabulates_f_beside_latency_and_resumes(data, tmp_path):
 def test_the_shipped_network_beats_the_colour_rule(data, tmp_path):
     done = cli("selection", "evaluate", data, "--split", "all", "--out", "out", "--json")
     shipped, rule = json.loads(done.stdout)["models"]
+    assert shipped["mean_f"] > 0.8 > rule["mean_f"]
     assert shipped["mean_f"] > rule["mean_f"] + 0.3
     assert shipped["sizes"]["none"]["f"] is None
     assert "data:image/jpeg" in (tmp_path / "out/evaluation.html").read_text()
