@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -34,6 +35,11 @@ def marked(monkeypatch, tmp_path):
     return running
 
 
+def alive(pids):
+    found = psutil.process_iter(["name", "status"])
+    return [p.info["name"] for p in found if p.pid in pids and p.info["status"] != psutil.STATUS_ZOMBIE]
+
+
 def eventually(condition):
     deadline = time.monotonic() + 120
     while not condition() and time.monotonic() < deadline:
@@ -62,11 +68,15 @@ def test_headless_pages_have_masks_that_the_shipped_network_agrees_with(marked):
 def test_a_killed_capture_leaves_no_process(marked, program, name):
     require(not missing_packages([load_profile(program)]), name)
     command = [sys.executable, "-m", "deploytool", "selection", "capture", "--program", program, "--displays", "1"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        started = eventually(lambda: name in marked())
+    with subprocess.Popen([*command, "--out", "data"], stderr=subprocess.DEVNULL) as process:
+        started = eventually(lambda: any(Path("data").glob("*/.*.partial/*.png")))
+        # Chromium overwrites its environment, so `marked` cannot see it.
+        family = {child.pid for child in psutil.Process(process.pid).children(recursive=True)}
+        names = alive(family)
         process.kill()
     assert started
-    assert eventually(lambda: not marked())
+    assert name in names
+    assert eventually(lambda: not marked() and not alive(family))
 
 
 @pytest.mark.parametrize("page", ["", 'page = "<p>"'])
