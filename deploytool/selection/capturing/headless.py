@@ -72,7 +72,7 @@ class Pages(Scene):
     def __init__(self, profile: Profile, seed: str, home: Path) -> None:
         super().__init__(profile, seed, home)
         self.width, self.height = self.look.choice(((1024, 640), (1152, 720), (1280, 720), (1440, 800)))
-        self.area = np.s_[0 : self.height, 0 : self.width]
+        self.area = self.inside(profile.margins)
 
     def samples(self, count: int, stop: Event) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
         ours, theirs = socket.socketpair()
@@ -100,11 +100,12 @@ class Pages(Scene):
         before = pack(plain)
         if look.chance(EMPTY_SHARE * PER_PAGE / 2):
             yield plain, np.zeros(before.shape, bool)
-        for _ in range(PER_PAGE):
+        ink = self.ink(before)
+        for turn in range(1, PER_PAGE + 1):
             try:
-                (x, y), (end_x, end_y) = self.ends(before)
-                tab.run(f"select({x}, {y}, {end_x}, {end_y})")
+                (x, y), (end_x, end_y) = self.ends(ink)
+                tab.run(f"select({x}, {y}, {end_x}, {end_y}, {turn})")
                 selected = tab.shoot()
-                yield selected, selection_mask(before, pack(selected), before, "text")
+                yield selected, selection_mask(before, pack(selected), before, self.profile.shape)
             except Rejected:
                 continue

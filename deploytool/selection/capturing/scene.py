@@ -1,7 +1,7 @@
 """One run of one program, with one document and theme, and the samples taken from it."""
 
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from threading import Event
@@ -45,12 +45,15 @@ class Scene:
         spare = (0, 0) if look.chance(0.7) else (self.width // 10, self.height // 20)
         left, right, top, bottom = (look.randint(0, limit) for limit in spare for _ in range(2))
         self.window = (left, top, self.width - left - right, self.height - top - bottom)
-        inset = np.add(profile.margins, (left, top, right, bottom))
-        self.area: Box = np.s_[inset[1] : self.height - inset[3], inset[0] : self.width - inset[2]]
-        if min(side.stop - side.start for side in self.area) < 100 or min(profile.margins) < 0:
-            raise InputError(f"The margins of {profile.name} leave no document area. Make them smaller.")
+        self.area = self.inside(np.add(profile.margins, (left, top, right, bottom)).tolist())
         self.context = {"stock": self.stock, "home": home, "window": self.window, "root": os.getuid() == 0}
         self.restyle(look)
+
+    def inside(self, inset: Sequence[int]) -> Box:
+        area = np.s_[inset[1] : self.height - inset[3], inset[0] : self.width - inset[2]]
+        if min(side.stop - side.start for side in area) < 100 or min(self.profile.margins) < 0:
+            raise InputError(f"The margins of {self.profile.name} leave no document area. Make them smaller.")
+        return area
 
     def restyle(self, look: Look) -> None:
         self.context |= {"look": look, "fonts": FONTS, "font": look.choice(FONTS), "mono": look.choice(MONOSPACED)}
@@ -95,21 +98,21 @@ class Scene:
         opened = display.wait_for(lambda: program.poll() is not None or display.xdotool(search), 120, 0.3)
         if not opened or program.poll() is not None:
             raise DeviceError(f"{self.profile.name} opened no window called {self.profile.title!r}: {display.log()}")
-        display.wait_for(lambda: len(self._ink(display.shoot(8))) > 500, 20, 1)
+        display.wait_for(lambda: len(self.ink(display.shoot(8))) > 500, 20, 1)
         if self.profile.setup:
             display.xdotool(self.render(self.profile.setup))
             display.shoot(8)
 
-    def _ink(self, frame: np.ndarray) -> np.ndarray:
+    def ink(self, frame: np.ndarray) -> np.ndarray:
         """Rows and columns, on the screen, of places in the document area that are busy enough to be text."""
         green = frame[self.area][30:-30:2, 12:-12].astype("<u4").view(np.uint8)[:, 1::4].astype(np.int16)
         edges = abs(np.diff(green)) > 40
         busy = edges[:, : edges.shape[1] // 12 * 12].reshape(len(edges), -1, 12).sum(2) >= 4
         return np.argwhere(busy) * (2, 12) + (self.area[0].start + 30, self.area[1].start + 18)
 
-    def ends(self, frame: np.ndarray) -> tuple[Point, Point]:
+    def ends(self, ink: np.ndarray) -> tuple[Point, Point]:
         """Where a drag starts and ends. Equal points stand for a double click."""
-        look, ink = self.look, self._ink(frame)
+        look = self.look
         if len(ink) < 20:
             raise Rejected("no text is in view")
         y, x = ink[look.randrange(len(ink))]
@@ -124,7 +127,7 @@ class Scene:
 
     def _select(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         display, area = self.display, self.area
-        (x, y), (end_x, end_y) = self.ends(display.shoot(1))
+        (x, y), (end_x, end_y) = self.ends(self.ink(display.shoot(1)))
         # The caret, the current-line bar and the pointer are at the drag's end in all three screenshots.
         display.xdotool(f"mousemove {end_x} {end_y} click 1")
         before = display.shoot(4)

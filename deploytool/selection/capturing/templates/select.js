@@ -1,5 +1,6 @@
 // Select from one point of the window to another. Equal points select a word, as a double click does.
-function select(x, y, endX, endY) {
+function select(x, y, endX, endY, turn) {
+  document.documentElement.dataset.turn = turn;
   const from = document.caretPositionFromPoint(x, y), to = document.caretPositionFromPoint(endX, endY);
   const selection = getSelection();
   selection.removeAllRanges();
