@@ -43,7 +43,7 @@ class Page:
         blocks = {
             "web": {self._paragraph: 9, self._heading: 2, self._banner: 2, self._buttons: 2, self._table: 2}
             | {self._picture: 1, self._listing: 1},
-            "letter": {self._paragraph: 24, self._heading: 4, self._banner: 1, self._table: 2, self._picture: 1},
+            "letter": {self._paragraph: 24, self._heading: 4, self._banner: 3, self._table: 2, self._picture: 1},
             "code": {self._source: 5, self._paragraph: look.choice((0, 0, 1))},
             "terminal": {self._source: 3, self._paragraph: 1},
         }[self.kind]
@@ -121,11 +121,13 @@ class Page:
         return look.choice((look.accent, look.highlight, look.vivid(), look.tint(), look.tint(), look.panel))
 
     def _boxed(self, source: Strip, fill: Colour, count: int, ragged: bool) -> None:
-        look, padding = self.look, self.look.randint(7, 24)
+        look, padding = self.look, self.look.randint(5, 12 if self.kind == "letter" else 24)
         right = self.right if look.chance(0.7) else look.randint((self.left + self.right) // 2, self.right)
         box = (self.left, self.y, right, min(self.y + 2 * padding + count * self._pitch(source), self.bottom))
         self.canvas.fill(box, fill, radius=self.radius)
-        if look.chance(0.3):
+        if self.kind == "letter" and look.chance(0.7):
+            self.canvas.outline(box, look.choice((look.accent, look.ink)))
+        elif look.chance(0.3):
             self.canvas.outline((*box[:2], look.choice((box[2], box[0] + 4)), box[3]), look.accent, look.randint(1, 2))
         self.y += padding
         for remaining in reversed(range(count)):
@@ -134,7 +136,7 @@ class Page:
         self.y += padding
 
     def _banner(self) -> None:
-        self._boxed(self.body, self._any_fill(), self.look.randint(1, 4), False)
+        self._boxed(self.body, self._any_fill(), self.look.randint(1, 7 if self.kind == "letter" else 4), False)
 
     def _listing(self) -> None:
         look = self.look

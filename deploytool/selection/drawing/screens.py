@@ -11,6 +11,7 @@ from deploytool.selection.drawing.sheets import draw_sheet
 from deploytool.selection.looks import Colour, Look
 
 KINDS = {"web": 15, "letter": 23, "code": 25, "terminal": 17, "sheet": 20}
+SIZES = {(1024, 640): 40, (1152, 700): 15, (1280, 720): 15, (1440, 900): 12, (1680, 700): 10, (1920, 1080): 8}
 EMPTY_SHARE = 0.18
 
 
@@ -21,7 +22,7 @@ class _Window:
         self.canvas, self.look, self.box = canvas, canvas.look, box
         look = canvas.look
         self.font = strip(look.choice(font_files(False)), look.choice((11, 12, 13, 14, 15)), "prose")
-        self.panel = look.panel if look.chance(0.6) else look.colour((0, 0.2), look.choice(((0.1, 0.3), (0.7, 0.97))))
+        self.panel = look.panel if look.chance(0.5) else look.colour((0, 0.2), look.choice(((0.1, 0.3), (0.7, 0.97))))
         self.chosen = look.choice((look.highlight, look.highlight, look.accent, look.tint()))
 
     def cut(self, side: int, size: int, fill: Colour) -> Box:
@@ -119,7 +120,7 @@ class _Window:
 def draw_screen(seed: str) -> tuple[np.ndarray, np.ndarray]:
     """A screenshot and its mask. A seed such as "web/7" names the kind of document."""
     look = Look(seed)
-    width, height = look.choice(((1024, 640), (1024, 640), (1152, 700), (1280, 720), (1440, 900), (1680, 700)))
+    width, height = look.choices(list(SIZES), list(SIZES.values()))[0]
     canvas = Canvas(look, width, height)
     box = (0, 0, width, height)
     if look.chance(0.3):

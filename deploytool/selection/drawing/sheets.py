@@ -5,15 +5,18 @@ import numpy as np
 from deploytool.selection.drawing.canvas import Box, Canvas, font_files, strip
 from deploytool.selection.looks import Colour, Look
 
+PALE = (0.3, 1), (0.8, 0.94)  # the fills that a file brings with it, in a dark theme too
+
 
 def _fills(look: Look, rows: int, columns: int) -> dict[tuple[int, int], Colour]:
     """Heading rows, stripes, and coloured columns, blocks and cells."""
     spans = [(row, row + 1, 0, columns, look.accent) for row in range(rows) if look.chance(0.5 if row == 0 else 0.02)]
-    if look.chance(0.3):
-        stripe = look.choice((look.tint(), look.panel))
+    if look.chance(0.4):
+        stripe = look.choice((look.tint(), look.panel, look.colour(*PALE), look.colour(*PALE)))
         spans = [(row, row + 1, 0, columns, stripe) for row in range(1, rows, 2)] + spans
     for _ in range(look.choice((0, 0, 1, 2, 12))):
-        row, column, fill = look.randrange(rows), look.randrange(columns), look.choice((look.tint(), look.vivid()))
+        row, column = look.randrange(rows), look.randrange(columns)
+        fill = look.choice((look.tint(), look.colour(*PALE), look.vivid()))
         tall, wide = look.choices(((1, 1), (rows, 1), (look.randint(1, 8), look.randint(1, 4))), (8, 1, 1))[0]
         spans.append((row * (tall < rows), row + tall, column, min(column + wide, columns), fill))
     return {(r, c): fill for r0, r1, c0, c1, fill in spans for r in range(r0, r1) for c in range(c0, c1)}
@@ -67,7 +70,7 @@ def draw_sheet(canvas: Canvas, box: Box, selected: bool) -> None:
                 canvas.label(source, (x0, y0, x1 - 2, y1), fill or look.paper, 7 * size, indent)
 
     active = cell(look.choice((top, top, bottom - 1)), look.choice((left, left, right - 1)))
-    edge = look.choice((look.vivid(), look.vivid(), look.highlight, look.ink))
+    edge = look.choice((look.vivid(), look.vivid(), look.highlight, look.ink, look.ink.mix(look.paper, 0.3)))
     if (bottom - top) * (right - left) > 1:
         _select(canvas, area, active, edge)
     else:
@@ -78,8 +81,9 @@ def draw_sheet(canvas: Canvas, box: Box, selected: bool) -> None:
 def _select(canvas: Canvas, area: Box, active: Box, edge: Colour) -> None:
     """Either a thin border with a cursor on the active cell, or a thick border with that cell left clear."""
     look, thick = canvas.look, canvas.look.chance(0.5)
+    opacity = look.uniform(0.06, 0.15) if thick and look.chance(0.5) else look.uniform(0.12, 0.42)
     clear = canvas.pixels[canvas.at(active)].copy()
-    canvas.fill(area, look.choice((edge, edge, look.ink, look.vivid())), look.uniform(0.06 if thick else 0.12, 0.42))
+    canvas.fill(area, look.choice((edge, edge, look.ink, look.vivid())), opacity)
     if thick or look.chance(0.15):
         canvas.pixels[canvas.at(active)] = clear
     border = (area[0] - 1 - thick, area[1] - 1 - thick, area[2] + thick, area[3] + thick)
