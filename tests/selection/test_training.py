@@ -17,7 +17,7 @@ from deploytool.selection.training import batches, colours, loop
 from deploytool.selection.training.batches import Crops, Losses
 from deploytool.selection.training.objective import weighted_loss
 from deploytool.selection.training.quantizing import folded_weights, with_rounding
-from deploytool.selection.training.store import Store
+from deploytool.selection.training.store import Store, reduced
 from tests.support import cli
 
 TINY = Design("min4-max4", (Conv(8, stride=2), Residual((Conv(None, linear=True),))), "relu6", "moving")
@@ -73,7 +73,7 @@ def test_each_recipe_learns_an_easy_task(recipe, rate, tmp_path):
 
 def test_an_interrupted_run_ends_with_the_same_weights(data, monkeypatch):
     monkeypatch.setattr(loop, "SHORTEST_ROUND", 20)
-    options = SMALL | {"steps": 60, "quantize_steps": 4, "drawn": 3, "replay": 0.5}
+    options = SMALL | {"steps": 60, "quantize_steps": 4, "drawn": 3, "replay": 0.5, "whole": 0.1, "toned": 0.5}
     whole = train(data, **options, out="whole")
     assert [one.step for one in whole.curve] == [20, 40, 60, 64]
 
@@ -147,7 +147,7 @@ def test_whitened_training_continues_from_the_weights_that_it_wrote(data):
 
 def test_absorbing_a_change_of_colour_keeps_the_answers():
     features = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 6)).astype(np.uint8)
-    matrix, model = colours.whitening(features), body(TINY.folded)
+    matrix, model = colours.whitening([features]), body(TINY.folded)
     whitened = np.asarray(colours.Recolour()(features, np.stack([matrix] * 2)))
     assert abs(whitened.mean()) < 10
     expected = np.asarray(model(whitened))
@@ -191,9 +191,44 @@ def test_replay_returns_to_the_screens_that_went_badly(data, tmp_path, monkeypat
     assert [batch[:2] for batch in later] == [batch[:2] for batch in screens(range(10, 16))]
 
 
+def test_whole_steps_take_screens_of_one_size_and_are_never_replayed(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "JITTER", 0)
+    settings = train(data, **SMALL | {"recipe": "study", "crop": (512, 768)}, steps=0, replay=0.5, whole=0.5).settings
+    store = Store(load_samples(data), "min4-max4", tmp_path)
+    sums = {int(features.sum()) for features in store.features}
+    earlier = [features for (features, _), _ in Crops([store], settings, range(10), np.eye(7))]
+    assert {features.shape for features in earlier[::2]} == {(4, 128, 192, 6)}
+    assert {features.shape for features in earlier[1::2]} == {(3, 160, 240, 6)}
+    assert all(int(screen.sum()) in sums for features in earlier[1::2] for screen in features)
+
+    losses = np.zeros((10, 4))
+    losses[4, 0], losses[4, 1], losses[1::2] = 1, 1, 5
+    (replayed, _), _ = Crops([store], settings, range(10, 11), np.eye(7), Losses(0, losses))[0]
+    assert all(any(np.array_equal(crop, hard) for hard in earlier[4][:2]) for crop in replayed[2:])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_toning_reduced_pixels_is_toning_the_screenshot(seed):
+    screenshot = np.random.default_rng(seed).integers(0, 256, (32, 48, 3)).astype(np.uint8)
+    toned = colours.toned(screenshot, np.random.default_rng(seed))
+    assert not np.array_equal(toned, screenshot)
+    features = colours.toned(reduced(screenshot, "min4-max4"), np.random.default_rng(seed))
+    assert np.array_equal(features, reduced(toned, "min4-max4"))
+
+
+def test_runs_share_the_prepared_screens_of_each_source(data, tmp_path):
+    samples = load_samples(data)
+    alone = Store(samples, "min4-max4", tmp_path)
+    joined = Store([*samples, "web/0"], "min4-max4", tmp_path)
+    assert len(list(tmp_path.glob("*/*.bin"))) == 2
+    assert np.array_equal(joined.features[-2], alone.features[-1])
+    assert np.array_equal(joined.features[-1], reduced(draw_screen("web/0")[0], "min4-max4"))
+
+
 def test_a_run_stored_without_later_settings_still_opens(data, tmp_path):
     train(data, **SMALL, steps=1, out="run")
     stored = json.loads((tmp_path / "run/training.json").read_text())
-    del stored["settings"]["replay"]
+    for name in "replay", "whole", "toned":
+        del stored["settings"][name]
     (tmp_path / "run/training.json").write_text(json.dumps(stored))
     assert train(data, **SMALL, steps=1, out="run").curve[0].loss == stored["curve"][0]["loss"]

@@ -1,26 +1,28 @@
-"""Random crops for training, and whole screens for scoring.
+"""Random crops and whole screens, for training and scoring.
 
 A batch depends on the seed, its step, and the losses of the round before.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
-import keras
 import numpy as np
 
 from deploytool.selection.description import CELL
-from deploytool.selection.training.colours import recolouring
+from deploytool.selection.training.colours import recolouring, toned
 from deploytool.selection.training.settings import Settings
-from deploytool.selection.training.store import GRAIN, Store
+from deploytool.selection.training.store import GRAIN, Store, source
 
 AIMED_SHARE = 0.7  # of crops are placed on the selection
 BALANCE = 0.75  # a program, or the drawn screens, gives crops in proportion to this power of its screens
 JITTER = 0.15  # of the room that a crop has, by which it moves when replayed
 OVERHANG = 72  # pixels that a crop may reach past the screen, into the black that networks pad it with
 RECOLOURED_SHARE = 0.6
+AHEAD = 8  # batches that are made while the network works
+Batch = tuple[tuple[np.ndarray, np.ndarray], np.ndarray]
 
 
 def _labels(selected: np.ndarray) -> np.ndarray:
@@ -33,14 +35,20 @@ def _cumulative(weights: np.ndarray) -> np.ndarray:
     return np.asarray(sums / sums[-1])
 
 
+def _size(store: Store, index: int, multiple: int = CELL) -> tuple[int, int]:
+    """A screen's height and width in pixels, rounded up."""
+    height, width = (-(-side * GRAIN // multiple) * multiple for side in store.selected[index].shape)
+    return height, width
+
+
 def _gather(places: list[tuple[Store, int, int, int]], height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     """Features and labels of each (store, index, top, left). Past a screen's edge lies black."""
     side, channels = places[0][0].side, places[0][0].features[0].shape[2]
     features = np.zeros((len(places), -(-height // side), -(-width // side), channels), np.uint8)
     selected = np.zeros((len(places), height // GRAIN, width // GRAIN), np.uint8)
     for n, (store, index, top, left) in enumerate(places):
-        for target, source, unit in (features[n], store.features, side), (selected[n], store.selected, GRAIN):
-            part = source[index][top // unit :, left // unit :][: len(target), : target.shape[1]]
+        for target, arrays, unit in (features[n], store.features, side), (selected[n], store.selected, GRAIN):
+            part = arrays[index][top // unit :, left // unit :][: len(target), : target.shape[1]]
             target[: len(part), : part.shape[1]] = part
     return features, _labels(selected)
 
@@ -52,44 +60,76 @@ class Losses(NamedTuple):
     values: np.ndarray
 
 
-class Crops(keras.utils.PyDataset):
+class Crops:
     """Each crop comes with its change of colour, which ends with `whitening`."""
 
     def __init__(
         self, stores: list[Store], settings: Settings, steps: range, whitening: np.ndarray, past: Losses | None = None
     ) -> None:
-        super().__init__(workers=3, max_queue_size=12)
         self.settings, self.steps, self.whitening, self.past = settings, steps, whitening, past
         self.screens = [(store, index) for store in stores for index in range(len(store))]
-        sources = [getattr(screen, "program", None) for store in stores for screen in store.screens]
+        sources = [source(screen) for store in stores for screen in store.screens]
         counts = Counter(sources)
-        self.chances = _cumulative(np.array([counts[source] for source in sources]) ** (BALANCE - 1))
+        self.weights = np.array([counts[name] for name in sources]) ** (BALANCE - 1)
+        self.chances = _cumulative(self.weights)
+        by_size = defaultdict(list)
+        for number, (store, index) in enumerate(self.screens):
+            by_size[_size(store, index, settings.design.alignment)].append(number)
+        self.by_size = {size: (numbers, _cumulative(self.weights[numbers])) for size, numbers in by_size.items()}
         self.fresh = settings.batch - int(settings.batch * settings.replay)
         if past:  # only fresh crops count, or a wrong mask would breed replays of replays
-            losses = past.values[:, : self.fresh].ravel()
-            self.hardness = _cumulative(np.minimum(losses, np.quantile(losses, 0.99)) + 1e-9)
+            cropped = [not self._is_whole(past.start + n) for n in range(len(past.values))]
+            losses = past.values[:, : self.fresh]
+            self.hardness = _cumulative((np.minimum(losses, np.quantile(losses, 0.99)).T * cropped).T.ravel() + 1e-9)
 
     def __len__(self) -> int:
         return len(self.steps)
+
+    def __iter__(self) -> Iterator[Batch]:
+        waiting: deque[Future[Batch]] = deque()
+        with ThreadPoolExecutor(3) as pool:
+            for index in range(len(self)):
+                waiting.append(pool.submit(self.__getitem__, index))
+                if len(waiting) > AHEAD:
+                    yield waiting.popleft().result()
+            yield from (batch.result() for batch in waiting)
+
+    def _is_whole(self, step: int) -> bool:
+        """Such steps are spread evenly."""
+        return int((step + 1) * self.settings.whole) > int(step * self.settings.whole)
 
     def _draws(self, step: int) -> tuple[np.ndarray, np.random.Generator]:
         random = np.random.default_rng((self.settings.seed, step))
         return random.random((self.settings.batch, 6)), random
 
-    def __getitem__(self, index: int) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
-        draws, random = self._draws(self.steps[index])
+    def __getitem__(self, index: int) -> Batch:
+        step = self.steps[index]
+        draws, random = self._draws(step)
+        features, labels = self._whole(draws[:, 1]) if self._is_whole(step) else self._cropped(draws, random)
+        matrices = np.tile(self.whitening.astype(np.float32), (len(features), 1, 1))
+        for n in range(len(features)):
+            if self.settings.recipe == "tuned" and random.random() < RECOLOURED_SHARE:
+                matrices[n] = recolouring(features[n], random) @ self.whitening
+        for n in np.flatnonzero(random.random(len(features)) < self.settings.toned):
+            features[n] = toned(features[n], random)
+        return (features, matrices), labels
+
+    def _whole(self, picks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Screens of one size, with about the pixels of a batch of crops."""
+        first = self.screens[np.searchsorted(self.chances, picks[0])]
+        size = _size(*first, self.settings.design.alignment)
+        numbers, chances = self.by_size[size]
+        count = round(len(picks) * math.prod(self.settings.crop) / math.prod(size))
+        others = (self.screens[numbers[n]] for n in np.searchsorted(chances, picks[1:count]))
+        return _gather([(*screen, 0, 0) for screen in (first, *others)], *size)
+
+    def _cropped(self, draws: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         if self.past:
             for row in draws[self.fresh :]:
                 step, n = divmod(int(np.searchsorted(self.hardness, row[0])), self.fresh)
                 row[:] = self._draws(self.past.start + step)[0][n]
                 row[-2:] = np.clip(row[-2:] + random.uniform(-JITTER, JITTER, 2), 0, 1)
-        places = [self._place(*row) for row in draws[:, 1:].tolist()]
-        features, labels = _gather(places, *self.settings.crop)
-        matrices = np.tile(self.whitening.astype(np.float32), (len(places), 1, 1))
-        for n in range(len(places)):
-            if self.settings.recipe == "tuned" and random.random() < RECOLOURED_SHARE:
-                matrices[n] = recolouring(features[n], random) @ self.whitening
-        return (features, matrices), labels
+        return _gather([self._place(*row) for row in draws[:, 1:].tolist()], *self.settings.crop)
 
     def _place(self, pick: float, aim: float, past: float, *shifts: float) -> tuple[Store, int, int, int]:
         store, index = self.screens[np.searchsorted(self.chances, pick)]
@@ -107,7 +147,6 @@ class Crops(keras.utils.PyDataset):
         return store, index, corner[0], corner[1]
 
 
-def whole_screens(store: Store) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Features and labels of each screen, at its own size: padding would change the network's answers."""
-    for index, selected in enumerate(store.selected):
-        yield _gather([(store, index, 0, 0)], *(-(-side // 2) * CELL for side in selected.shape))
+def whole_screen(store: Store, index: int) -> tuple[np.ndarray, np.ndarray]:
+    """Features and labels at the screen's own size: padding would change the network's answers."""
+    return _gather([(store, index, 0, 0)], *_size(store, index))

@@ -1,11 +1,15 @@
-"""Changes of colour in training. Each is a square matrix that maps a row of channels, followed by 1, to the same."""
+"""Changes of colour in training. A linear one is a square matrix that maps a row of channels, then 1, to the same."""
+
+from collections.abc import Iterable
 
 import keras
 import numpy as np
 from keras import ops
+from PIL import Image
 
 from deploytool.selection.layers import Tensor
 
+KNOTS = 4  # straight pieces in a tone curve
 NOISE = 20  # variance, in squared levels, below which a direction is not amplified further
 
 
@@ -20,15 +24,24 @@ def recolouring(features: np.ndarray, random: np.random.Generator) -> np.ndarray
     return matrix
 
 
+def toned(features: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Bend each channel by a rising curve from black to white, so that no colour of a theme can be learnt by heart."""
+    slopes = np.exp(random.uniform(-0.3, 0.3, (1, KNOTS)) + random.uniform(-0.3, 0.3, (3, KNOTS)))
+    heights = np.pad(np.cumsum(slopes, 1), [(0, 0), (1, 0)])
+    curves = [np.interp(range(256), np.linspace(0, 255, KNOTS + 1), 255 * row / row[-1]) for row in heights]
+    image = Image.fromarray(features.reshape(len(features), -1, 3))
+    return np.asarray(image.point(np.concatenate(curves).round().astype(int).tolist())).reshape(features.shape)
+
+
 def _shows_marker(features: np.ndarray) -> bool:
     """Only its yellow or green tells a marker pen from a selection."""
     pixels = features[::3, ::3]
     return int(np.count_nonzero((pixels[..., -2] > 230) & (pixels[..., -1] < 170))) > 12
 
 
-def whitening(features: np.ndarray) -> np.ndarray:
+def whitening(batches: Iterable[np.ndarray]) -> np.ndarray:
     """Centre and decorrelate the channels. Brightness otherwise drowns the faint tints that mark many selections."""
-    pixels = features[:, ::3, ::3].reshape(-1, features.shape[3])
+    pixels = np.concatenate([batch[:, ::3, ::3].reshape(-1, batch.shape[3]) for batch in batches])
     variances, axes = np.linalg.eigh(np.cov(pixels.T))
     matrix = np.eye(len(axes) + 1)
     matrix[:-1, :-1] = 255 * axes / np.sqrt(variances + NOISE) @ axes.T

@@ -18,7 +18,7 @@ from deploytool.selection.dataset import Sample
 from deploytool.selection.description import Conv
 from deploytool.selection.network import body, network
 from deploytool.selection.training import colours
-from deploytool.selection.training.batches import Crops, Losses, whole_screens
+from deploytool.selection.training.batches import Crops, Losses, whole_screen
 from deploytool.selection.training.objective import compile_for
 from deploytool.selection.training.quantizing import folded_weights, with_rounding
 from deploytool.selection.training.settings import MODEL, RECORD, WEIGHTS, Round, Training
@@ -26,6 +26,7 @@ from deploytool.selection.training.store import Store
 
 ROUNDS = 10
 SHORTEST_ROUND = 250
+WATCHED = 200  # validation screens that are scored after each round
 SAMPLES = 64  # crops from which the spread of colours and the ranges for rounding are taken
 SHIFT_COST = 0.02  # F that a shift of one logit must gain: on a few documents, smaller gains are chance
 
@@ -36,10 +37,11 @@ if keras.backend.backend() == "tensorflow":
     tf.config.optimizer.set_experimental_options({"remapping": False})
 
 
-def _tallies(model: keras.Model, store: Store) -> dict[str, np.ndarray]:
-    """By program."""
+def _tallies(model: keras.Model, store: Store, most: int | None = None) -> dict[str, np.ndarray]:
+    """By program, on at `most` so many screens."""
     tallies: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, scores.BINS), int))
-    for sample, (features, (labels,)) in zip(store.screens, whole_screens(store), strict=True):
+    for index in range(0, len(store), len(store) // (most + 1) + 1 if most else 1):
+        sample, (features, (labels,)) = store.screens[index], whole_screen(store, index)
         assert isinstance(sample, Sample)
         logits = model.predict_on_batch(features.astype(np.float32))
         tallies[sample.program] += scores.tally(logits[0, : len(labels), : labels.shape[1], 0], labels)
@@ -61,18 +63,15 @@ def _load_arrays(path: Path) -> list[np.ndarray]:
         return list(file.values())
 
 
-class _Watch(keras.callbacks.Callback):
-    """Keeps each step's losses, and ends the round when its time is up."""
-
-    def __init__(self, deadline: float) -> None:
-        super().__init__()
-        self.deadline = deadline
-        self.losses: list[np.ndarray] = []
-
-    def on_train_batch_end(self, batch: int, logs: dict[str, np.ndarray]) -> None:
-        self.losses.append(np.reshape(logs["crops"], -1))
-        if time.monotonic() > self.deadline:
-            self.model.stop_training = True
+def _fit(trainer: keras.Model, crops: Crops, deadline: float) -> tuple[np.ndarray, float]:
+    """Each step's losses, and their mean, up to the deadline. Keras's `fit` wants batches of one size."""
+    losses, count = [], 0
+    for inputs, labels in crops:
+        losses.append(np.reshape(trainer.train_on_batch(inputs, labels, return_dict=True)["crops"], -1))
+        count += len(labels)
+        if time.monotonic() > deadline:
+            break
+    return np.stack(losses), float(np.sum(losses) / count)
 
 
 class Loop:
@@ -101,7 +100,7 @@ class Loop:
     def _whitening(self) -> np.ndarray:
         first = next(iter(self.settings.design.steps), None)
         if self.settings.recipe == "tuned" and isinstance(first, Conv) and first.filters and first.groups == 1:
-            return colours.whitening(np.concatenate(self._samples()))
+            return colours.whitening(self._samples())
         return self.unchanged
 
     def _learner(self, whitening: np.ndarray) -> keras.Model:
@@ -123,8 +122,8 @@ class Loop:
         return Crops([self.stores["train"], self.stores["drawn"]], self.settings, steps, whitening, past)
 
     def _samples(self) -> list[np.ndarray]:
-        crops = self._crops(range(-(-SAMPLES // self.settings.batch)), self.unchanged)
-        return [crops[n][0][0] for n in range(len(crops))]
+        steps = range(-(-SAMPLES // self.settings.batch))
+        return [features for (features, _), _ in self._crops(steps, self.unchanged)]
 
     def _phase(self, learner: keras.Model, steps: range, whitening: np.ndarray, rounding: bool) -> None:
         """A `rounding` learner shares the weights of `self.model`, and has no time limit."""
@@ -148,21 +147,20 @@ class Loop:
         for start in range(self.step, steps.stop, length):
             began, stop, previous = time.monotonic(), min(start + length, steps.stop), self._checkpoint()
             crops = self._crops(range(start, stop), whitening, Losses(start - length, *losses) if losses else None)
-            watch = _Watch(began + (math.inf if rounding else self._seconds_to(stop)))
             trainer.optimizer.iterations.assign(start - steps.start)
-            loss = trainer.fit(crops, shuffle=False, verbose=0, callbacks=[watch]).history["loss"][0]
+            by_step, loss = _fit(trainer, crops, began + (math.inf if rounding else self._seconds_to(stop)))
             if not math.isfinite(loss):
                 raise InputError(f"Training diverged before step {stop}. Lower --rate.")
             seconds = time.monotonic() - began
             adopt()
-            f = _pooled(_tallies(self.model, self.stores["validation"])).best_f
-            self.record.curve.append(Round(stop, len(watch.losses), loss, f, seconds))
-            losses = [np.stack(watch.losses)] if self.settings.replay else []
+            f = _pooled(_tallies(self.model, self.stores["validation"], WATCHED)).best_f
+            self.record.curve.append(Round(stop, len(by_step), loss, f, seconds))
+            losses = [by_step] if self.settings.replay else []
             _save_arrays(self._checkpoint(), [variable.numpy() for variable in state] + losses)
             self._save_record()
             previous.unlink(missing_ok=True)
             best = "" if f is None else f", best validation F {f:.4f}"
-            say(f"Step {stop} of {steps.stop}: loss {loss:.4f}{best}, {len(watch.losses) / seconds:.1f} steps/s")
+            say(f"Step {stop} of {steps.stop}: loss {loss:.4f}{best}, {len(by_step) / seconds:.1f} steps/s")
 
     def _seconds_to(self, step: int) -> float:
         allowed = 60 * (self.settings.minutes or math.inf) * step / self.settings.steps

@@ -40,14 +40,15 @@ def even_loss(labels: Tensor, logits: Tensor) -> Tensor:
 
 
 class CropLosses(keras.metrics.Metric):
-    """The latest step's loss for each crop."""
+    """The latest step's loss for each crop, then zeros if it had fewer than `batch`."""
 
     def __init__(self, loss: Callable[[Tensor, Tensor], Tensor], batch: int) -> None:
         super().__init__(name="crops")
         self.loss, self.latest = loss, self.add_variable((batch,), "zeros")
 
     def update_state(self, labels: Tensor, logits: Tensor, sample_weight: None = None) -> None:
-        self.latest.assign(self.loss(labels, ops.cast(logits[..., 0], "float32")))
+        losses = self.loss(labels, ops.cast(logits[..., 0], "float32"))
+        self.latest.assign(ops.concatenate([losses, ops.zeros(self.latest.shape)])[: self.latest.shape[0]])
 
     def result(self) -> Tensor:
         return ops.convert_to_tensor(self.latest)

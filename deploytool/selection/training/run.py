@@ -14,7 +14,7 @@ from deploytool.selection.dataset import load_samples
 from deploytool.selection.designs import find_design
 from deploytool.selection.pages import write_training_page
 from deploytool.selection.training.settings import FORMAT, RECORD, Settings, Training
-from deploytool.selection.training.store import Screen, Store
+from deploytool.selection.training.store import Screen, Store, source
 
 RATES = {"study": 0.001, "tuned": 0.0025}
 
@@ -31,6 +31,8 @@ def train(
     crop: tuple[int, int] = (640, 960),
     rate: float | None = None,
     replay: float = 0,
+    whole: float = 0,
+    toned: float = 0,
     bfloat16: bool = False,
     drawn: int = 0,
     drawn_kind: str = "any",
@@ -47,6 +49,8 @@ def train(
     `recipe` is "study" (the 2018 loss, optimiser and schedule) or "tuned", which is the shipped design's default.
     With `minutes`, steps are skipped where needed to end the schedule in that time.
     `replay` is the share of each batch that returns to places where the round before did badly.
+    `whole` is the share of steps that take whole screens, about as many pixels as a batch of crops has.
+    `toned` is the share of crops that get random tone curves.
     `crop` is height, width. `drawn` screens join the data, of which each split gives at most `screens`.
     """
     described = find_design(design)
@@ -59,6 +63,7 @@ def train(
     chosen |= {"quantize_steps": quantize_steps, "rate": RATES[recipe] if rate is None else rate, "drawn": drawn}
     chosen |= {"screens": screens, "programs": sorted(programs), "init": init and str(init), "seed": seed}
     chosen |= {"minutes": minutes, "bfloat16": bfloat16, "drawn_kind": drawn_kind, "replay": replay}
+    chosen |= {"whole": whole, "toned": toned}
     try:
         settings = msgspec.convert(chosen, Settings)
     except msgspec.ValidationError as error:
@@ -84,6 +89,7 @@ def _splits(data: PathLike, settings: Settings) -> dict[str, Sequence[Screen]]:
         raise InputError(f"Every document in {data} is held out or excluded. Capture more documents.")
     if settings.screens:
         splits = {name: Random(0).sample(part, min(settings.screens, len(part))) for name, part in splits.items()}
+        splits = {name: sorted(part, key=source) for name, part in splits.items()}
     return {**splits, "drawn": [f"{settings.drawn_kind}/{n}" for n in range(settings.drawn)]}
 
 

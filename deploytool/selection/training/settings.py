@@ -31,6 +31,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     init: str | None
     seed: Count
     replay: Annotated[float, Meta(ge=0, lt=1)] = 0
+    whole: Annotated[float, Meta(ge=0, le=1)] = 0
+    toned: Annotated[float, Meta(ge=0, le=1)] = 0
 
 
 class Round(Struct):

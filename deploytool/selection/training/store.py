@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from deploytool.errors import InputError
 from deploytool.progress import say
 from deploytool.selection.dataset import Sample, coverage
 from deploytool.selection.description import parse_reduction
+from deploytool.selection.drawing.canvas import font_files
 from deploytool.selection.drawing.screens import draw_screen
 from deploytool.selection.training.child import in_child
 
@@ -49,21 +51,32 @@ def _write(screens: Sequence[Screen], reduction: str, path: Path) -> None:
     np.save(path.with_suffix(".npy"), shapes)
 
 
-def _identity(screen: Screen) -> object:
-    return screen if isinstance(screen, str) else [(p, p.stat().st_mtime_ns) for p in (screen.path, screen.mask_path)]
+def source(screen: Screen) -> str:
+    """The program, or nothing for a drawn screen."""
+    return "" if isinstance(screen, str) else screen.program
+
+
+def _identity(screens: Sequence[Screen]) -> object:
+    if samples := [screen for screen in screens if isinstance(screen, Sample)]:
+        return [(path, path.stat().st_mtime_ns) for one in samples for path in (one.path, one.mask_path)]
+    package = Path(__file__).parents[1]
+    code = [path.read_bytes() for path in (package / "looks.py", *sorted(package.glob("drawing/*.py")))]
+    return screens, code, font_files(False), font_files(True)
 
 
 class Store:
-    """Processes that name the same `work` folder share its files."""
+    """Runs that name the same `work` folder share its files, program by program."""
 
     def __init__(self, screens: Sequence[Screen], reduction: str, work: Path) -> None:
         self.screens, self.side = screens, parse_reduction(reduction)[1]
         self.features: list[np.ndarray] = []
         self.selected: list[np.ndarray] = []
         self.middles: list[tuple[int, int]] = []  # a selected square's row and column, or -1
-        if not screens:
-            return
-        folder = work / hashlib.sha256(repr((reduction, [*map(_identity, screens)])).encode()).hexdigest()[:16]
+        for _, group in groupby(screens, source):
+            self._add(list(group), reduction, work)
+
+    def _add(self, screens: list[Screen], reduction: str, work: Path) -> None:
+        folder = work / hashlib.sha256(repr((reduction, _identity(screens))).encode()).hexdigest()[:16]
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
                 _build(screens, reduction, folder)
