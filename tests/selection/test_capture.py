@@ -18,7 +18,7 @@ from deploytool.selection.capturing.scene import Scene
 from deploytool.selection.dataset import load_samples
 from tests.support import require
 
-PAPER, FILL = 0xFFFFFF, 0xB3D7FF
+PAPER, BAR, FILL = 0xFFFFFF, 0xF0F0F0, 0xB3D7FF
 
 
 @pytest.fixture
@@ -97,6 +97,14 @@ def test_every_profile_writes_the_same_files_for_a_seed(name, tmp_path):
     assert files("a") == files("a") != files("b")
 
 
+def test_no_drag_ends_in_the_gutter(tmp_path):
+    scene = Scene(load_profile("geany"), "a", tmp_path)
+    frame = np.full((scene.height, scene.width), PAPER, np.uint32)
+    frame[:, ::3] = 0
+    ends = np.array([scene.ends(ink) for ink in [scene.ink(frame)] for _ in range(200)])
+    assert 0 <= ends[..., 0].min() - scene.area[1].start - scene.profile.gutter < 50
+
+
 def test_a_profile_cannot_write_outside_its_home(tmp_path):
     (tmp_path / "p.toml").write_text('command = ["x"]\nmargins = [0, 0, 0, 0]\n[files]\n"../a" = ""\n')
     with pytest.raises(InputError, match="outside"):
@@ -124,6 +132,31 @@ def test_changes_that_the_drag_cannot_explain_are_rejected():
     during[100:115, 20:60] = FILL
     with pytest.raises(Rejected, match="far from"):
         selection_mask(before, during, before, "text", np.s_[28:50, 55:90])
+
+
+@pytest.mark.parametrize("fault", ["the bar leaves", "the bar arrives", "brackets"])
+def test_highlights_that_follow_the_caret_are_not_taken_for_the_selection(fault):
+    before, drag = np.full((200, 600), PAPER, np.uint32), np.s_[50:50, 80:80]
+    before[40:60, 10:590] = BAR
+    before[44:56, 20:200:6] = 0
+    during = before.copy()
+    during[40:60, 60:120] = np.where(before[40:60, 60:120], FILL, 0)
+    assert selection_mask(before, during, before, "text", drag).sum() == 20 * 60
+    if fault == "the bar arrives":
+        during[60:80, 10:590] = BAR
+    else:
+        during[40:60, 120 : 138 if fault == "brackets" else 590] = PAPER
+    with pytest.raises(Rejected, match="current-line bar"):
+        selection_mask(before, during, before, "text", drag)
+
+
+def test_inverse_video_and_the_colour_of_a_button_are_selections():
+    before, drag = np.full((200, 600), PAPER, np.uint32), np.s_[50:50, 80:80]
+    before[44:56, 20:200:3], before[100:160, 20:300] = 0, FILL
+    for part in before[40:60, 60:120] ^ PAPER, np.where(before[40:60, 60:120], FILL, PAPER):
+        during = before.copy()
+        during[40:60, 60:120] = part
+        assert selection_mask(before, during, before, "text", drag).sum() == 20 * 60
 
 
 def test_pairs_from_another_system(tmp_path):

@@ -8,6 +8,8 @@ from deploytool.selection.capturing.profile import Shape
 Box = tuple[slice, slice]
 CARET_PIXELS = 150  # what a blinking caret may change
 FAINTEST = 10  # levels of 255
+GROUND_POINTS = 100  # flat points, of one in 4 x 4 pixels, that make a colour a background
+STRAY_PIXELS = 40
 STROKE = 7  # glyph strokes up to this wide are closed
 
 
@@ -45,6 +47,18 @@ def _solid(changed: np.ndarray, before: np.ndarray) -> np.ndarray:
     return ndimage.maximum_filter(ndimage.minimum_filter(filled, (7, 3)), (7, 3))
 
 
+def _grounds_move(before: np.ndarray, during: np.ndarray, changed: np.ndarray) -> bool:
+    """Whether one background turns into the paper, or into another that changed too. A selection brings its own."""
+    grid = before[::4, ::4]
+    corner = grid[:-1, :-2]
+    flat = corner[(corner == grid[1:, :-2]) & (corner == grid[:-1, 1:-1]) & (corner == grid[1:, 2:])]
+    colours, counts = np.unique(flat, return_counts=True)
+    grounds, old, new = colours[counts >= GROUND_POINTS], before[changed], during[changed]
+    on_ground = np.isin(old, grounds)
+    known = np.union1d(colours[counts == counts.max(initial=0)], old[on_ground][::5])
+    return int(np.count_nonzero(on_ground & np.isin(new, known))) > STRAY_PIXELS
+
+
 def selection_mask(
     before: np.ndarray, during: np.ndarray, after: np.ndarray, shape: Shape, drag: Box | None = None
 ) -> np.ndarray:
@@ -69,6 +83,8 @@ def selection_mask(
     elif np.count_nonzero(changed & ~mask) > 0.1 * np.count_nonzero(mask) + CARET_PIXELS:
         raise Rejected("much changed beside the selection")
     if drag:
+        if shape == "text" and _grounds_move(before, during, changed):
+            raise Rejected("a current-line bar moved, or brackets lit up")
         rows = drag[0]
         if any(piece[0].stop < rows.start - 24 or piece[0].start > rows.stop + 24 for piece in pieces):
             raise Rejected("changes lie far from the dragged rows")

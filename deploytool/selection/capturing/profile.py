@@ -20,6 +20,7 @@ class Profile(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     name: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")]
     command: Annotated[list[str], msgspec.Meta(min_length=1)]
     margins: tuple[int, int, int, int]  # from the window's frame to the document: left, top, right, bottom
+    gutter: Annotated[int, msgspec.Meta(ge=0)] = 0  # at the document's left, where a click would select a line
     packages: list[str] = []
     shape: Shape = "text"
     title: str = "."  # a pattern that the window's title matches once the document is open

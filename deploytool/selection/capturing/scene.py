@@ -108,6 +108,7 @@ class Scene:
         green = frame[self.area][30:-30:2, 12:-12].astype("<u4").view(np.uint8)[:, 1::4].astype(np.int16)
         edges = abs(np.diff(green)) > 40
         busy = edges[:, : edges.shape[1] // 12 * 12].reshape(len(edges), -1, 12).sum(2) >= 4
+        busy[:, : -(-self.profile.gutter // 12)] = False
         return np.argwhere(busy) * (2, 12) + (self.area[0].start + 30, self.area[1].start + 18)
 
     def ends(self, ink: np.ndarray) -> tuple[Point, Point]:
