@@ -56,25 +56,28 @@ def test_a_real_capture_resumes_and_the_shipped_network_agrees_with_its_masks(ma
     assert evaluate("data", split="all", out="scores").models[0].mean_f > 0.9
 
 
-def test_headless_pages_have_masks_that_the_shipped_network_agrees_with(marked):
-    require(not missing_packages([load_profile("pages")]), "chromium")
+def test_headless_pages_have_masks_that_the_shipped_network_agrees_with():
+    require(sys.platform == "linux" and not missing_packages([load_profile("pages")]), "chromium")
     assert capture("data", programs=["pages"], samples=16) == {"pages": 16}
-    assert eventually(lambda: not marked())
     assert len({sample.screenshot()[-1].tobytes() for sample in load_samples("data")}) >= 3
     assert evaluate("data", split="all", out="scores").models[0].mean_f > 0.9
 
 
-@pytest.mark.parametrize(("program", "name"), [("xterm", "xterm"), ("pages", "chromium")])
-def test_a_killed_capture_leaves_no_process(marked, program, name):
+@pytest.mark.parametrize(
+    ("program", "name", "killed"), [("xterm", "xterm", True), ("pages", "chromium", True), ("pages", "chromium", False)]
+)
+def test_a_capture_leaves_no_process(marked, program, name, killed):
     require(not missing_packages([load_profile(program)]), name)
     command = [sys.executable, "-m", "deploytool", "selection", "capture", "--program", program, "--displays", "1"]
-    with subprocess.Popen([*command, "--out", "data"], stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen([*command, "--samples", "60", "--out", "data"], stderr=subprocess.DEVNULL) as process:
         started = eventually(lambda: any(Path("data").glob("*/.*.partial/*.png")))
         # Chromium overwrites its environment, so `marked` cannot see it.
         family = {child.pid for child in psutil.Process(process.pid).children(recursive=True)}
         names = alive(family)
-        process.kill()
+        if killed:
+            process.kill()
     assert started
+    assert killed or process.returncode == 0
     assert name in names
     assert eventually(lambda: not marked() and not alive(family))
 
