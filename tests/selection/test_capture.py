@@ -125,6 +125,7 @@ def page():
 def test_glyphs_are_closed_and_gaps_between_lines_are_kept():
     before, during, truth = page()
     during[80:98, 30] = 0  # a caret
+    during[60:71, 150:153] = 0x0000FF  # a bracket that lit up
     assert np.array_equal(selection_mask(before, during, before, "text"), truth)
 
 

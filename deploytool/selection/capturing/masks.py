@@ -69,7 +69,13 @@ def selection_mask(
     box = _bounds(changed, STROKE)
     mask = np.zeros_like(changed)
     mask[box] = _solid(_closed(changed[box], 5) if shape == "cells" else changed[box], before[box])
-    pieces = [piece for piece in ndimage.find_objects(ndimage.label(mask)[0]) if mask[piece].size > 40]
+    labels = ndimage.label(mask)[0]
+    pieces = []
+    for label, piece in enumerate(ndimage.find_objects(labels), 1):
+        if mask[piece].size > STRAY_PIXELS:
+            pieces.append(piece)
+        else:  # a glyph that only changed its colour
+            mask[piece][labels[piece] == label] = False
     if not pieces:
         raise Rejected("nothing was selected")
     contrast = abs(unpack(during[mask][::11]).astype(int) - unpack(before[mask][::11])).max(1)
