@@ -110,18 +110,18 @@ class Crops:
         for n in range(len(features)):
             if self.settings.recipe == "tuned" and random.random() < RECOLOURED_SHARE:
                 matrices[n] = recolouring(features[n], random) @ self.whitening
-        for n in np.flatnonzero(random.random(len(features)) < self.settings.toned):
+        for n in np.flatnonzero(random.random(len(features)) < self.settings.toned).tolist():
             features[n] = toned(features[n], random)
         return (features, matrices), labels
 
     def _whole(self, picks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Screens of one size, with about the pixels of a batch of crops."""
-        first = self.screens[np.searchsorted(self.chances, picks[0])]
+        first = self.screens[int(np.searchsorted(self.chances, picks[0]))]
         size = _size(*first, self.settings.design.alignment)
         numbers, chances = self.by_size[size]
         count = round(len(picks) * math.prod(self.settings.crop) / math.prod(size))
-        others = (self.screens[numbers[n]] for n in np.searchsorted(chances, picks[1:count]))
-        return _gather([(*screen, 0, 0) for screen in (first, *others)], *size)
+        others = (self.screens[numbers[n]] for n in np.searchsorted(chances, picks[1:count]).tolist())
+        return _gather([(store, index, 0, 0) for store, index in (first, *others)], *size)
 
     def _cropped(self, draws: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         if self.past:
