@@ -70,17 +70,17 @@ class Crops:
         self.screens = [(store, index) for store in stores for index in range(len(store))]
         sources = [source(screen) for store in stores for screen in store.screens]
         counts = Counter(sources)
-        self.weights = np.array([counts[name] for name in sources]) ** (BALANCE - 1)
-        self.chances = _cumulative(self.weights)
+        weights = np.array([counts[name] for name in sources]) ** (BALANCE - 1)
+        self.chances = _cumulative(weights)
         by_size = defaultdict(list)
         for number, (store, index) in enumerate(self.screens):
             by_size[_size(store, index, settings.design.alignment)].append(number)
-        self.by_size = {size: (numbers, _cumulative(self.weights[numbers])) for size, numbers in by_size.items()}
+        self.by_size = {size: (numbers, _cumulative(weights[numbers])) for size, numbers in by_size.items()}
         self.fresh = settings.batch - int(settings.batch * settings.replay)
         if past:  # only fresh crops count, or a wrong mask would breed replays of replays
-            cropped = [not self._is_whole(past.start + n) for n in range(len(past.values))]
+            cropped = [[not self._is_whole(past.start + n)] for n in range(len(past.values))]
             losses = past.values[:, : self.fresh]
-            self.hardness = _cumulative((np.minimum(losses, np.quantile(losses, 0.99)).T * cropped).T.ravel() + 1e-9)
+            self.hardness = _cumulative((np.minimum(losses, np.quantile(losses, 0.99)) * cropped).ravel() + 1e-9)
 
     def __len__(self) -> int:
         return len(self.steps)
