@@ -5,6 +5,8 @@ import itertools
 import json
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -43,6 +45,24 @@ def output_dir(out: PathLike | None, command: str, *, protect: tuple[str, ...] =
     except OSError as error:
         raise InputError(f"Cannot use {folder} as the output folder: {error.strerror}.") from error
     return folder
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Refuse a folder that another run is writing to."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(cache_dir("claims") / hashlib.sha256(bytes(folder.resolve())).hexdigest(), blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another deploytool is writing to {folder}. Choose another --out.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
 
 
 def read_text(path: Path) -> str:

@@ -1,12 +1,10 @@
 """Keep result.json up to date while cells finish, and pick up where an earlier run stopped."""
 
-import hashlib
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from deploytool.config import Config
@@ -16,7 +14,7 @@ from deploytool.measure.budgets import check_budgets
 from deploytool.measure.cell import cell_key
 from deploytool.measure.plan import CellKey
 from deploytool.measure.station import Outcome
-from deploytool.outputs import PathLike, cache_dir, output_dir
+from deploytool.outputs import PathLike, claimed, output_dir
 from deploytool.progress import say
 from deploytool.reports.files import write_reports
 from deploytool.results import store
@@ -98,7 +96,7 @@ def recording(
     if resume and out is None:
         raise InputError("--resume needs the --out folder of the run to continue.")
     folder = output_dir(out, command)
-    with _claimed(folder):
+    with claimed(folder):  # nothing is saved until a cell is done, so no result.json does not show a free folder
         output_dir(folder, command, protect=(store.FILE_NAME,), overwrite=overwrite or resume)
         recorder = Recorder(_first_result(folder, command, resume, sustained), folder)
         try:
@@ -115,22 +113,6 @@ def recording(
                 with suppress(OSError):
                     folder.rmdir()
                     folder.parent.rmdir()
-
-
-@contextmanager
-def _claimed(folder: Path) -> Iterator[None]:
-    """A run saves nothing until its first cell is done, so the lack of a result.json does not show a free folder."""
-    lock = FileLock(cache_dir("claims") / hashlib.sha256(bytes(folder.resolve())).hexdigest(), blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"Another deploytool is writing to {folder}. Choose another --out.") from None
-    try:
-        yield
-    finally:
-        lock.release()
-        with suppress(OSError):
-            Path(lock.lock_file).unlink()
 
 
 def _first_result(folder: Path, command: str, resume: bool, sustained: bool) -> Result:

@@ -82,6 +82,20 @@ def test_a_capture_leaves_no_process(marked, program, name, killed):
     assert eventually(lambda: not marked() and not alive(family))
 
 
+def test_a_second_capture_of_a_program_is_refused_while_the_first_runs(marked, tmp_path):
+    command = [sys.executable, "-m", "deploytool", "selection", "capture", "--program", "xterm", "--displays", "1"]
+    (tmp_path / "xterm").mkdir()
+    (tmp_path / "xterm/a.before.png").touch()
+    with subprocess.Popen([*command, "--out", "data"], stderr=subprocess.DEVNULL) as first:
+        try:
+            assert eventually(lambda: any(Path("data").glob("xterm/.*.partial")))
+            for source in {"programs": ["xterm"], "samples": 1}, {"pairs": "xterm"}:
+                with pytest.raises(InputError, match="Another deploytool"):
+                    capture("data", **source)
+        finally:
+            first.kill()
+
+
 @pytest.mark.parametrize("page", ["", 'page = "<p>"'])
 def test_a_program_that_fails_is_reported_with_its_words(marked, tmp_path, page):
     (tmp_path / "mine.toml").write_text(f'command = ["sh", "-c", "echo no licence >&2"]\nmargins = [0,0,0,0]\n{page}')

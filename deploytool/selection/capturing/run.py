@@ -7,14 +7,14 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Event
 
 import numpy as np
 
 from deploytool.errors import DeviceError, InputError
-from deploytool.outputs import PathLike, output_dir
+from deploytool.outputs import PathLike, claimed, output_dir
 from deploytool.progress import bar, say
 from deploytool.selection.capture_needs import missing_packages
 from deploytool.selection.capturing.headless import Pages
@@ -52,7 +52,10 @@ def capture(
         say("This system forbids network namespaces, so only their own settings keep the programs offline.")
     root = output_dir(out, "capture")
     say(f"Data set: {root}")
-    return _drive(profiles, root, samples, seed, displays or min(3 * (os.cpu_count() or 1), 16))
+    with ExitStack() as claims:
+        for profile in profiles:
+            claims.enter_context(claimed(root / profile.name))
+        return _drive(profiles, root, samples, seed, displays or min(3 * (os.cpu_count() or 1), 16))
 
 
 def _drive(profiles: list[Profile], root: Path, samples: int, seed: int, displays: int) -> dict[str, int]:
@@ -109,12 +112,13 @@ def _add_pairs(source: Path, out: PathLike | None, shape: Shape) -> dict[str, in
     if not befores:
         raise InputError(f"{source} holds no pairs. Name them NAME.before.png and NAME.after.png.")
     program = output_dir(out, "capture") / source.name
-    for parent in dict.fromkeys(path.parent for path in befores):
-        folder = program / "-".join(("pairs", *parent.relative_to(source).parts))
-        if folder.exists():
-            say(f"{folder} exists already and is kept. Put new pairs in a new subfolder.")
-        else:
-            write_document(folder, "unknown", shape, _read_pairs([p for p in befores if p.parent == parent], shape))
+    with claimed(program):
+        for parent in dict.fromkeys(path.parent for path in befores):
+            folder = program / "-".join(("pairs", *parent.relative_to(source).parts))
+            if folder.exists():
+                say(f"{folder} exists already and is kept. Put new pairs in a new subfolder.")
+            else:
+                write_document(folder, "unknown", shape, _read_pairs([p for p in befores if p.parent == parent], shape))
     return {source.name: _stored(program)}
 
 

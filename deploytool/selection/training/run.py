@@ -8,7 +8,7 @@ from random import Random
 import msgspec
 
 from deploytool.errors import InputError
-from deploytool.outputs import PathLike, output_dir
+from deploytool.outputs import PathLike, claimed, output_dir
 from deploytool.progress import say
 from deploytool.selection.dataset import load_samples
 from deploytool.selection.designs import find_design
@@ -70,14 +70,15 @@ def train(
         raise InputError(f"A training setting is wrong: {str(error).replace('`$.', '`')}.") from error
     splits = _splits(data, settings)
     folder = output_dir(out, "train")
-    record = (None if overwrite else _earlier(folder / RECORD, settings)) or Training(FORMAT, settings, [])
-    if not record.finished:
-        from deploytool.selection.training.loop import Loop
+    with claimed(folder):
+        record = (None if overwrite else _earlier(folder / RECORD, settings)) or Training(FORMAT, settings, [])
+        if not record.finished:
+            from deploytool.selection.training.loop import Loop
 
-        with tempfile.TemporaryDirectory(prefix="prepared-", dir=folder, ignore_cleanup_errors=True) as scratch:
-            shared = output_dir(work or scratch, "train")
-            Loop(record, folder, {name: Store(s, described.reduction, shared) for name, s in splits.items()}).run()
-    write_training_page(record, folder)
+            with tempfile.TemporaryDirectory(prefix="prepared-", dir=folder, ignore_cleanup_errors=True) as scratch:
+                shared = output_dir(work or scratch, "train")
+                Loop(record, folder, {name: Store(s, described.reduction, shared) for name, s in splits.items()}).run()
+        write_training_page(record, folder)
     say(f"Model and learning curves: {folder}")
     return record
 
