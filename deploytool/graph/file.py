@@ -87,10 +87,25 @@ class _AlignedBuffer(schema.BufferT):
         return int(super().Pack(builder))
 
 
+class _Builder(flatbuffers.Builder):
+    """Stores equal lists of zero points once. They take eight bytes a channel, and are zeros for every weight."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.zeros: dict[int, int] = {}
+
+    def CreateNumpyVector(self, x: np.ndarray) -> int:
+        if x.dtype != np.int64 or x.any():
+            return int(super().CreateNumpyVector(x))
+        if len(x) not in self.zeros:
+            self.zeros[len(x)] = super().CreateNumpyVector(x)
+        return self.zeros[len(x)]
+
+
 def dump(model: schema.ModelT) -> bytes:
     for buffer in model.buffers:
         buffer.__class__ = _AlignedBuffer
-    builder = flatbuffers.Builder(sum(len(b.data) + 64 for b in model.buffers if b.data is not None) + 2**18)
+    builder = _Builder(sum(len(b.data) + 64 for b in model.buffers if b.data is not None) + 2**18)
     builder.Finish(model.Pack(builder), file_identifier=MAGIC)
     return bytes(builder.Output())
 

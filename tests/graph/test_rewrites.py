@@ -236,6 +236,16 @@ def to_int8(graph, samples, everything=False):
     return quantize(graph, int8_nodes(graph, (), everything))[0]
 
 
+def test_a_channel_costs_a_file_no_zero_point_of_its_own():
+    def size(channels):
+        b = Builder(0, (1, 4, 4, 1))
+        graph = b.graph(*(b.conv(b.x, channels) for _ in range(8)))
+        return len(ir.write(to_int8(graph, b.samples(), everything=True)))
+
+    weight, bias, scales, one_shared_list = 1, 4, 2 * 4, 1
+    assert size(320) - size(64) == pytest.approx(8 * 256 * (weight + bias + scales + one_shared_list), rel=0.02)
+
+
 def by_name(rule):
     return rule.__name__
 
