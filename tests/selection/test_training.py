@@ -15,8 +15,8 @@ from deploytool.selection.drawing.screens import draw_screen
 from deploytool.selection.network import body
 from deploytool.selection.training import batches, colours, loop
 from deploytool.selection.training.batches import Crops, Losses
-from deploytool.selection.training.objective import weighted_loss
-from deploytool.selection.training.quantizing import folded_weights, with_rounding
+from deploytool.selection.training.objective import even_loss, weighted_loss
+from deploytool.selection.training.quantizing import folded_weights, on_grid, with_rounding
 from deploytool.selection.training.store import Store, reduced
 from tests.support import cli
 
@@ -35,6 +35,45 @@ def test_the_weighted_loss_for_mixed_empty_and_full_masks():
     miss, alarm = -math.log(0.2), -math.log(0.8)
     assert np.allclose(weighted_loss(labels, logits), [0.3 * miss + 0.7 * alarm, alarm, miss])
     assert np.allclose(weighted_loss(labels[2:], logits[2:] * 100), -math.log(1e-8))
+
+
+def test_the_even_loss_prefers_one_sure_cell_and_no_stray_one():
+    labels = np.zeros((4, 8, 8), np.uint8)
+    labels[:, 1, 1:3] = 1
+    logits = np.where(labels, 9.0, -9.0).astype(np.float32)
+    logits[0, 1, 1:3] = math.log(1 / 3), 30  # both rows have the same log loss
+    logits[1, 1, 1:3] = 0
+    logits[2, 1, 3] = logits[3, 6, 6] = 2
+    one_sure, two_doubtful, beside, stray = np.asarray(even_loss(labels, logits))
+    assert two_doubtful > 2 * one_sure
+    assert stray > 2 * beside
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_first_kernel_moves_onto_the_8_bit_grid_with_less_error_than_rounding(seed):
+    random = np.random.default_rng(seed)
+    features = np.stack([reduced(draw_screen(f"grid/{seed}/{n}")[0][:600, :1000], "min4-max4") for n in range(3)])
+    model = body(Design("min4-max4", (Conv(8, stride=2, linear=True),)))
+    model.set_weights([random.normal(size=w.shape) for w in model.get_weights()])
+    weights = model.get_weights()
+
+    def rounded(kernel, *rest):
+        step = abs(kernel).max((0, 1, 2)) / 127
+        return [(kernel / step).round() * step, *rest]
+
+    def answer(weights):
+        model.set_weights(weights)
+        return np.asarray(model(features))
+
+    moved, exact = on_grid(weights, [features]), answer(weights)
+    assert np.allclose(rounded(*moved)[0], moved[0], atol=1e-5)
+    assert abs(answer(moved) - exact).mean() < 0.5 * abs(answer(rounded(*weights)) - exact).mean()
+
+
+def test_a_run_refuses_a_folder_that_another_is_training_in(data, monkeypatch):
+    monkeypatch.setattr(loop, "say", lambda _: train(data, **SMALL, steps=1, out="run"))
+    with pytest.raises(InputError, match="Another deploytool"):
+        train(data, **SMALL, steps=1, out="run")
 
 
 def test_scores_against_a_count_by_hand():

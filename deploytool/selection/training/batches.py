@@ -17,7 +17,7 @@ from deploytool.selection.training.settings import Settings
 from deploytool.selection.training.store import GRAIN, Store, source
 
 AIMED_SHARE = 0.7  # of crops are placed on the selection
-BALANCE = 0.75  # a program, or the drawn screens, gives crops in proportion to this power of its screens
+BALANCE = 0.65  # a program, or the drawn screens, gives crops in proportion to this power of its screens
 JITTER = 0.15  # of the room that a crop has, by which it moves when replayed
 OVERHANG = 72  # pixels that a crop may reach past the screen, into the black that networks pad it with
 RECOLOURED_SHARE = 0.6

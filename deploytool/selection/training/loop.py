@@ -20,7 +20,7 @@ from deploytool.selection.network import body, network
 from deploytool.selection.training import colours
 from deploytool.selection.training.batches import Crops, Losses, whole_screen
 from deploytool.selection.training.objective import compile_for
-from deploytool.selection.training.quantizing import folded_weights, with_rounding
+from deploytool.selection.training.quantizing import folded_weights, on_grid, with_rounding
 from deploytool.selection.training.settings import MODEL, RECORD, WEIGHTS, Round, Training
 from deploytool.selection.training.store import Store
 
@@ -88,20 +88,19 @@ class Loop:
         settings = self.settings
         before_rounding = self.folder / "checkpoint-float.npz"
         if self.step <= settings.steps:
-            whitening = self._whitening()
+            whitening = colours.whitening(self._samples()) if self._whitens() else self.unchanged
             self._phase(self._learner(whitening), range(settings.steps), whitening, rounding=False)
-            _save_arrays(before_rounding, self.model.get_weights())
+            weights = self.model.get_weights()
+            _save_arrays(before_rounding, on_grid(weights, self._samples()) if self._whitens() else weights)
         self.model.set_weights(_load_arrays(before_rounding))
         if settings.quantize_steps:
             steps = range(settings.steps, settings.steps + settings.quantize_steps)
             self._phase(with_rounding(self.model, self._samples()), steps, self.unchanged, rounding=True)
         self._finish()
 
-    def _whitening(self) -> np.ndarray:
+    def _whitens(self) -> bool:
         first = next(iter(self.settings.design.steps), None)
-        if self.settings.recipe == "tuned" and isinstance(first, Conv) and first.filters and first.groups == 1:
-            return colours.whitening(self._samples())
-        return self.unchanged
+        return self.settings.recipe == "tuned" and isinstance(first, Conv) and bool(first.filters) and first.groups == 1
 
     def _learner(self, whitening: np.ndarray) -> keras.Model:
         """The network as it is trained: on whitened colours, with its normalisation, perhaps in 16 bits."""

@@ -11,6 +11,7 @@ from deploytool.selection.layers import Tensor
 from deploytool.selection.training.settings import Settings
 
 SELECTED_WEIGHT = 0.3
+PEAK_WEIGHT = 0.05
 CLIP = -math.log(1e-8)
 
 
@@ -34,9 +35,16 @@ def weighted_loss(labels: Tensor, logits: Tensor) -> Tensor:
 
 
 def even_loss(labels: Tensor, logits: Tensor) -> Tensor:
-    """Misses and false alarms weigh the same, which keeps edges sharp; images with small selections weigh more."""
+    """Misses and false alarms weigh the same, which keeps edges sharp; images with small selections weigh more.
+
+    The surest selected cell and the worst false one count again, as they decide whether a rectangle appears.
+    """
     labels, losses = _log_loss(labels, logits)
-    return ops.sum(losses, (1, 2)) / ops.sqrt(ops.sum(labels, (1, 2)) + 200) / 20
+    count = ops.sum(labels, (1, 2))
+    near = ops.max_pool(labels[..., None], 3, 1, "same")[..., 0]
+    found = ops.min(losses + 1e4 * (1 - labels), (1, 2)) * ops.minimum(count, 1)
+    alarm = ops.max(losses * (1 - near), (1, 2))
+    return ops.sum(losses, (1, 2)) / ops.sqrt(count + 200) / 20 + PEAK_WEIGHT * (found + alarm)
 
 
 class CropLosses(keras.metrics.Metric):

@@ -1,11 +1,13 @@
-"""Quantisation-aware fine-tuning: the forward pass rounds as the int8 file will, and the weights stay float."""
+"""Preparing for int8. In fine-tuning, the forward pass rounds as the file will, and the weights stay float."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 
 import keras
 import numpy as np
 from keras import ops
+from numpy.lib.stride_tricks import sliding_window_view
 
 from deploytool.selection.layers import Tensor
 
@@ -25,6 +27,32 @@ def folded_weights(body: keras.Model) -> list[np.ndarray]:
         else:
             weights[layer.name] = layer.get_weights()
     return [array for arrays in weights.values() for array in arrays]
+
+
+def _patches(batch: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """A sample of what a kernel sees, one patch to a row."""
+    padded = np.pad(batch, [(0, 0), (0, shape[0] - 1), (0, shape[1] - 1), (0, 0)])
+    apart = max(batch.shape[1:3]) // 40 + 1
+    return sliding_window_view(padded, shape, (1, 2, 3))[:, ::apart, ::apart].reshape(-1, math.prod(shape))
+
+
+def on_grid(weights: list[np.ndarray], batches: Iterable[np.ndarray]) -> list[np.ndarray]:
+    """Move the first kernel onto the values that 8 bits can hold. Weights not yet rounded make up for each error.
+
+    This kernel finds faint tints as small differences between large weights, which plain rounding spoils.
+    """
+    kernel, bias, *rest = weights
+    patches = np.concatenate([_patches(batch, kernel.shape[:3]) for batch in batches]) / 255
+    inverse = np.linalg.inv(np.cov(patches.T) + np.eye(patches.shape[1]) / 255**2)
+    filters = kernel.reshape(-1, kernel.shape[3]).T.astype(float)
+    for row in filters:
+        step, left = max(abs(row).max(), 1e-9) / 127, inverse
+        for n in np.argsort(-abs(row)):  # the largest sets the step, so it goes first, and stays
+            error = row[n] - np.clip(round(row[n] / step), -127, 127) * step
+            row -= error * left[n] / left[n, n]
+            left = left - np.outer(left[n], left[n]) / left[n, n]
+    moved = filters.T.reshape(kernel.shape).astype(kernel.dtype)
+    return [moved, bias + patches.mean(0) @ (kernel - moved).reshape(-1, len(bias)), *rest]
 
 
 def _rounded(x: Tensor, step: Tensor) -> Tensor:
