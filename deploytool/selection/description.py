@@ -43,6 +43,12 @@ class GlobalContext(_Step, frozen=True):
     """Add a projection of the whole screen's average to every position."""
 
 
+class Peaks(_Step, frozen=True):
+    """Add a projection of each channel's maximum over the position's row, its column or the screen; then activate."""
+
+    over: tuple[Literal["row", "column", "screen"], ...]
+
+
 class Residual(_Step, frozen=True):
     """Add the steps' result to their input; activate the sum if the last step is linear."""
 
@@ -68,7 +74,7 @@ class Level(_Step, frozen=True):
     steps: tuple["Step", ...]
 
 
-Step = Conv | Pool | Resample | Shuffle | GlobalContext | Residual | Dense | Fractal | Level
+Step = Conv | Pool | Resample | Shuffle | GlobalContext | Peaks | Residual | Dense | Fractal | Level
 
 
 class Design(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -109,6 +109,16 @@ class Unfold(keras.layers.Layer):
 
 
 @register
+class Peak(keras.layers.Layer):
+    def __init__(self, over: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.axes = {"row": [2], "column": [1], "screen": [1, 2]}[over]
+
+    def call(self, x: Tensor) -> Tensor:
+        return ops.max(x, self.axes, keepdims=True)
+
+
+@register
 class ChannelShuffle(_Spatial):
     def __init__(self, groups: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

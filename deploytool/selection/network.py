@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import keras
 import numpy as np
@@ -79,6 +80,10 @@ class _Builder:
             case d.GlobalContext():
                 mean = keras.layers.GlobalAveragePooling2D(keepdims=True, name=self.name("mean"))(x)
                 return self.add(x, self.conv(mean, d.Conv(x.shape[3], (1, 1))))
+            case d.Peaks():
+                project = d.Conv(x.shape[3], (1, 1), linear=True)
+                parts = [self.conv(layers.Peak(over, name=self.name("peak"))(x), project) for over in step.over]
+                return self.activate(reduce(self.add, [*parts, x]))
             case d.Residual():
                 x = self.add(x, self.run(x, step.steps))
                 return self.activate(x) if getattr(step.steps[-1], "linear", False) else x

@@ -5,7 +5,7 @@ import pytest
 import deploytool
 from deploytool import InputError
 from deploytool.selection.builtin import SAMPLE, SHIPPED_MODEL, builtin_source
-from deploytool.selection.description import Conv, Design
+from deploytool.selection.description import Conv, Design, Peaks
 from deploytool.selection.designs import DESIGNS, F_2018, find_design
 from deploytool.selection.images import read_screenshot
 from deploytool.selection.inference import TfliteNetwork
@@ -37,6 +37,15 @@ def test_training_and_both_graphs_reduce_alike(reduction):
     pooled = np.asarray(Reduce(reduction)(SCREEN))
     assert np.allclose(Reduce(reduction, by_rows=True)(SCREEN), pooled, atol=1e-3)
     assert np.abs(reduced(SCREEN[0], reduction) - pooled[0]).max() <= (0.501 if "av" in reduction else 0)
+
+
+@pytest.mark.parametrize(("over", "reached"), [("row", np.s_[2]), ("column", np.s_[:, 5]), ("screen", np.s_[:])])
+def test_peaks_carry_a_bright_cell_along_their_axis(over, reached):
+    model, screens = network(Design("max8", (Peaks((over,)),))), np.zeros((2, 48, 80, 3), np.uint8)
+    screens[1, 20, 44] = 255
+    expected = np.zeros((6, 10), bool)
+    expected[reached] = True
+    assert np.array_equal(np.diff(model(screens), axis=0)[0, ..., 0] != 0, expected)
 
 
 def test_a_design_from_a_file(tmp_path):
