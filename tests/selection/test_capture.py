@@ -152,6 +152,14 @@ def test_changes_that_the_drag_cannot_explain_are_rejected():
         selection_mask(before, during, before, "text", np.s_[28:50, 55:90])
 
 
+def test_text_that_shifts_beside_the_selection_is_not_taken_for_it():
+    before, during, truth = page()
+    before[44:56, 120:132] = np.where(np.arange(12) % 3, 0x404040, 0xC0C0C0)
+    during[44:56, 120:132] = np.where(np.arange(12) % 3, 0x505050, 0xB0B0B0)
+    before[44:56, 121:132:3] = during[44:56, 121:132:3] = 0
+    assert np.array_equal(selection_mask(before, during, before, "text"), truth)
+
+
 @pytest.mark.parametrize("fault", ["the bar leaves", "the bar arrives", "brackets"])
 def test_highlights_that_follow_the_caret_are_not_taken_for_the_selection(fault):
     before, drag = np.full((200, 600), PAPER, np.uint32), np.s_[50:50, 80:80]

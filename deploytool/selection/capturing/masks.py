@@ -59,6 +59,11 @@ def _grounds_move(before: np.ndarray, during: np.ndarray, changed: np.ndarray) -
     return int(np.count_nonzero(on_ground & np.isin(new, known))) > STRAY_PIXELS
 
 
+def _flat(frame: np.ndarray) -> np.ndarray:
+    """Pixels that equal their neighbours above and to the left."""
+    return np.asarray((frame == np.roll(frame, 1, 0)) & (frame == np.roll(frame, 1, 1)))
+
+
 def selection_mask(
     before: np.ndarray, during: np.ndarray, after: np.ndarray, shape: Shape, drag: Box | None = None
 ) -> np.ndarray:
@@ -70,11 +75,12 @@ def selection_mask(
     mask = np.zeros_like(changed)
     mask[box] = _solid(_closed(changed[box], 5) if shape == "cells" else changed[box], before[box])
     labels = ndimage.label(mask)[0]
+    repainted = np.unique(labels[box][_flat(before[box]) & _flat(during[box]) & changed[box]])
     pieces = []
     for label, piece in enumerate(ndimage.find_objects(labels), 1):
-        if mask[piece].size > STRAY_PIXELS:
+        if mask[piece].size > STRAY_PIXELS and label in repainted:
             pieces.append(piece)
-        else:  # a glyph that only changed its colour
+        else:  # glyphs that only changed their colour, or moved by part of a pixel
             mask[piece][labels[piece] == label] = False
     if not pieces:
         raise Rejected("nothing was selected")
