@@ -16,11 +16,16 @@ SHOWN = 5  # of a cell's 16 probes
 NEAR, FAR = 24, 72  # pixels above or below the selection
 PROBES = 8  # points along an edge
 REACH = 12  # pixels that an edge may move
+SWEEP = 64  # pixels that a pin may move outward
+SHARE = 12  # of a piece's 64 probes, that give it the selection's colour
 TOLERANCE = 10  # levels by which a pixel may differ from the fill in each channel
 
 Rect = tuple[int, int, int, int]  # x, y, width, height
 Point = tuple[int, int]
 _OFFSETS = np.arange(-REACH, REACH + 1)
+_PENALTIES = 2 * np.maximum(abs(_OFFSETS) - CELL // 2, 0)
+_LINES = np.arange(-REACH - 1, REACH + 1)  # an edge at n lies between the lines n - 1 and n
+_PARTS = 2 * np.arange(PROBES) + 1
 _IN_CELL = np.arange(1, CELL, 2)
 
 
@@ -45,28 +50,34 @@ def find_regions(mask: np.ndarray, screenshot: np.ndarray) -> tuple[list[Rect], 
         return [], None, None
     best = pieces.merit.argmax()
     colour, anchor = pieces.fill[best], pieces.boxes[best]
-    if (completed := _completed(mask, screenshot, colour)) is not mask:
-        pieces = _fit(completed, screenshot)
+    pieces = _fit(_completed(mask, screenshot, colour), screenshot, colour)
     members = _members(pieces, colour, anchor)
-    boxes, fill, across = pieces.boxes[members], pieces.fill[members], screenshot.transpose(1, 0, 2)
-    left, top, right, bottom = boxes.T
+    boxes, fill = pieces.boxes[members], pieces.fill[members]
+    left, top, right, bottom = boxes.T.tolist()
     kept = _distinct(boxes)
     if not kept:
         return [], None, None
-    # A band's lines may differ by a cell, so each pin is snapped again, on the outermost rows alone.
-    # Of rectangles on one line, the pins take the outermost.
-    highest, lowest = min(top[kept]), max(bottom[kept])
-    first = [min((i for i in kept if top[i] < highest + CELL), key=lambda i: left[i])]
-    last = [max((i for i in kept if bottom[i] > lowest - CELL), key=lambda i: right[i])]
-    start_x, _ = _snap(across, fill[first], left[first], -1, top[first], top[first] + CELL)
-    end_x, _ = _snap(across, fill[last], right[last], 1, bottom[last] - CELL, bottom[last])
+    # Of rectangles on one line, the pins take the outermost. A band's lines may differ, so only its outer rows count.
+    highest, lowest = min(top[i] for i in kept), max(bottom[i] for i in kept)
+    first = min((i for i in kept if top[i] < highest + CELL), key=left.__getitem__)
+    last = max((i for i in kept if bottom[i] > lowest - CELL), key=right.__getitem__)
+    leftward = screenshot[top[first] :][:CELL, max(left[first] - SWEEP, 0) : right[first]][:, ::-1]
+    rightward = screenshot[: bottom[last]][-CELL:, left[last] : right[last] + SWEEP]
+    start_x = right[first] - (_run(leftward, fill[first]) or right[first] - left[first])
+    end_x = left[last] + (_run(rightward, fill[last]) or right[last] - left[last])
     rects = [(x0, y0, x1 - x0, y1 - y0) for x0, y0, x1, y1 in boxes[kept].tolist()]
-    return rects, (int(start_x[0]), int(top[first[0]])), (int(end_x[0]), int(bottom[last[0]]))
+    return rects, (start_x, top[first]), (end_x, bottom[last])
+
+
+def _run(rows: np.ndarray, fill: np.ndarray) -> int:
+    """How many columns from the first hold the fill, through glyphs. One with under two such pixels counts against."""
+    gains = np.cumsum(2 * _close(rows, fill).sum(0) - 3)
+    return int(gains.argmax()) + 1 if gains.max() > 0 else 0
 
 
 def _close(pixels: np.ndarray, colour: np.ndarray) -> np.ndarray:
-    error = abs(pixels - colour)
-    return np.asarray((error[..., 0] <= TOLERANCE) & (error[..., 1] <= TOLERANCE) & (error[..., 2] <= TOLERANCE))
+    red, green, blue = (abs(pixels[..., n] - colour[..., n]) <= TOLERANCE for n in range(3))
+    return np.asarray(red & green & blue)
 
 
 def _completed(mask: np.ndarray, screenshot: np.ndarray, colour: np.ndarray) -> np.ndarray:
@@ -75,8 +86,6 @@ def _completed(mask: np.ndarray, screenshot: np.ndarray, colour: np.ndarray) -> 
     ys = np.minimum(rows[:, None] * CELL + _IN_CELL, len(screenshot) - 1)
     xs = np.minimum(columns[:, None] * CELL + _IN_CELL, screenshot.shape[1] - 1)
     shown = _close(screenshot[ys[:, :, None], xs[:, None]], colour).sum((1, 2)) >= SHOWN
-    if not shown.any():
-        return mask
     completed = mask.copy()
     completed[rows[shown], columns[shown]] = SELECTED
     return completed
@@ -96,17 +105,19 @@ def _members(pieces: _Pieces, colour: np.ndarray, anchor: np.ndarray) -> np.ndar
         members |= joining
 
 
-def _fit(mask: np.ndarray, screenshot: np.ndarray) -> _Pieces:
+def _fit(mask: np.ndarray, screenshot: np.ndarray, colour: np.ndarray | None = None) -> _Pieces:
     bands = _bands(mask)
     height, width = screenshot.shape[:2]
     left, top, right, bottom = np.minimum(np.array(bands) * CELL, (width, height, width, height)).T
-    fill, across = _fills(screenshot, left, top, right, bottom), screenshot.transpose(1, 0, 2)
-    (top, above), (bottom, below) = (_snap(screenshot, fill, *side, left, right) for side in ((top, -1), (bottom, 1)))
-    (left, before), (right, after) = (_snap(across, fill, *side, top, bottom) for side in ((left, -1), (right, 1)))
+    columns = _spread(left, right)
+    fill = _fills(screenshot[_spread(top, bottom)[:, :, None], columns[:, None]].reshape(len(bands), -1, 3), colour)
+    (top, bottom), sharp_across = _snap(screenshot, fill, np.array([top, bottom]), columns)
+    rows = np.clip(_spread(top, bottom), 0, height - 1)
+    (left, right), sharp_down = _snap(screenshot.transpose(1, 0, 2), fill, np.array([left, right]), rows)
     parts = (mask[y0:y1, x0:x1] for x0, y0, x1, y1 in bands)
     size, peak, total = np.array([(part.size, part.max(), part.sum()) for part in parts], np.int64).T
     # Where the network errs on a bar or a pane, the fill goes on past the patch, so few of its edges are real.
-    signs = np.sum([above, below, before, after, size >= LARGE, peak >= CERTAIN], 0)
+    signs = sharp_across + sharp_down + (size >= LARGE) + (peak >= CERTAIN)
     merit = signs * np.maximum(total // size - SELECTED, 1) * np.frexp(size)[1]
     sure = peak >= SURE
     return _Pieces(np.stack([left, top, right, bottom], 1), fill, sure, merit * (sure & (signs >= SIGNS)))
@@ -132,29 +143,27 @@ def _bands(mask: np.ndarray) -> list[list[int]]:
 
 def _spread(start: np.ndarray, stop: np.ndarray) -> np.ndarray:
     """The middles of PROBES equal parts of each span."""
-    return start[:, None] + np.maximum(stop - start, 0)[:, None] * (2 * np.arange(PROBES) + 1) // (2 * PROBES)
+    return start[:, None] + np.maximum(stop - start, 0)[:, None] * _PARTS // (2 * PROBES)
 
 
-def _fills(image: np.ndarray, left: np.ndarray, top: np.ndarray, right: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    """Of every fifth probe on a grid in each box, the first that most are close to. JPEG leaves no two equal."""
-    colours = image[_spread(top, bottom)[:, :, None], _spread(left, right)[:, None]].reshape(len(left), -1, 3)
-    candidates = colours[:, ::5].astype(np.int16)
-    return candidates[np.arange(len(left)), _close(colours[:, None], candidates[:, :, None]).sum(2).argmax(1)]
+def _fills(probes: np.ndarray, colour: np.ndarray | None) -> np.ndarray:
+    """The colour, if enough probes show it. Else, of every fifth, the first that most are close to: JPEG varies all."""
+    candidates = probes[:, ::5].astype(np.int16)
+    fills = candidates[np.arange(len(probes)), _close(probes[:, None], candidates[:, :, None]).sum(2).argmax(1)]
+    if colour is not None:
+        fills[_close(probes, colour).sum(1) >= SHARE] = colour
+    return fills
 
 
-def _snap(
-    image: np.ndarray, fill: np.ndarray, edge: np.ndarray, outward: int, start: np.ndarray, stop: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Move each edge along the image's first axis to where the fill ends, if that is near; and say if it is sharp."""
-    places = edge[:, None] + _OFFSETS
-    lines = np.concatenate([places[:, :1] - 1, places], 1)  # an edge at n lies between the lines n - 1 and n
-    probes = np.clip(_spread(start, stop), 0, image.shape[1] - 1)
-    close = _close(image[np.clip(lines, 0, len(image) - 1)[:, :, None], probes[:, None]], fill[:, None, None])
-    filled = close.sum(2) * ((lines >= 0) & (lines < len(image)))
-    inner, outer = (filled[:, :-1], filled[:, 1:]) if outward > 0 else (filled[:, 1:], filled[:, :-1])
-    score = 4 * inner - 8 * outer - 2 * np.maximum(abs(_OFFSETS) - CELL // 2, 0)
-    best = score.max(1)
-    return np.where(best > 0, edge + _OFFSETS[score.argmax(1)], edge), best >= SHARP
+def _snap(image: np.ndarray, fill: np.ndarray, edges: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Move both edges along the image's first axis to where the fill ends, if that is near; count the sharp ones."""
+    lines = edges[..., None] + _LINES
+    inside = np.clip(lines, 0, len(image) - 1)
+    filled = _close(image[inside[..., None], probes[:, None]], fill[:, None, None]).sum(3) * (lines == inside)
+    before, after = filled[..., :-1], filled[..., 1:]
+    score = np.array([4 * after[0] - 8 * before[0], 4 * before[1] - 8 * after[1]]) - _PENALTIES
+    best = score.max(2)
+    return np.where(best > 0, edges + _OFFSETS[score.argmax(2)], edges), (best >= SHARP).sum(0)
 
 
 def _distinct(boxes: np.ndarray) -> list[int]:

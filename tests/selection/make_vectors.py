@@ -23,6 +23,7 @@ SHAPES = {
     "two pieces": [[130, 30, 60, 18], [10, 48, 45, 18]],
     "cells on one line": [[10, 41, 40, 16], [80, 40, 30, 18], [140, 41, 41, 16]],
     "last line a little short": [[20, 10, 150, 40], [20, 50, 143, 20]],
+    "low first and last lines, nearly full": [[50, 14, 140, 11], [9, 25, 181, 46], [9, 71, 140, 11]],
     "whole screen": [[0, 0, 203, 101]],
     "partial cells at the corner": [[150, 80, 53, 21]],
 }

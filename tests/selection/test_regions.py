@@ -68,6 +68,21 @@ def test_which_pieces_belong_to_the_selection(box, colour, confidence, kept):
     assert set(find_regions(mask, screenshot)[0]) == ({LINE, box} if kept else {LINE})
 
 
+@pytest.mark.parametrize("seen", [np.s_[4:12], np.s_[10:18], np.s_[4:21]])
+def test_pins_follow_the_fill_where_the_network_stops_short_or_runs_on(seen):
+    screenshot = paint(200, 80, [[0, 0, 200, 80, *WHITE], [35, 32, 107, 16, *BLUE], [90, 36, 2, 12, 0, 0, 0]])
+    mask = np.zeros((10, 25), np.uint8)
+    mask[4:6, seen] = 255
+    assert find_regions(mask, screenshot)[1:] == ((35, 32), (142, 48))
+
+
+def test_a_last_line_of_one_dense_letter_takes_the_selections_colour():
+    letter = [[16, 216, 8, 16, *BLUE], [17, 218, 6, 12, 0, 0, 0]]
+    screenshot = paint(200, 300, [[0, 0, 200, 300, *WHITE], [*LINE, *BLUE], *letter])
+    mask = paint(200, 300, [[*LINE, 255], [16, 216, 8, 16, 150]])[::8, ::8, 0]
+    assert find_regions(mask, screenshot)[2] == (24, 232)
+
+
 def test_a_sure_patch_on_a_bar_is_no_selection():
     screenshot = paint(400, 80, [[0, 0, 400, 80, *WHITE], [0, 16, 400, 24, *BLUE]])
     assert find_regions(paint(400, 80, [[80, 16, 96, 24, 255]])[::8, ::8, 0], screenshot) == ([], None, None)

@@ -13,6 +13,8 @@ private let near = 24  // pixels above or below the selection
 private let far = 72
 private let probes = 8  // points along an edge
 private let reach = 12  // pixels that an edge may move
+private let sweep = 64  // pixels that a pin may move outward
+private let share = 12  // of a piece's 64 probes, that give it the selection's colour
 private let tolerance: Int16 = 10  // levels by which a pixel may differ from the fill in each channel
 
 func cells(_ pixels: Int) -> Int { (pixels + cell - 1) / cell }
@@ -56,18 +58,33 @@ extension Frame {
       let first = kept.filter({ $0.box.top < highest + cell }).min(by: { $0.box.left < $1.box.left }),
       let last = kept.filter({ $0.box.bottom > lowest - cell }).min(by: { $0.box.right > $1.box.right })
     else { return nil }
-    // A band's lines may differ by a cell, so each pin is snapped again, on the outermost rows alone.
-    let startX = snap(upright: true, first.fill, first.box.left, -1, along: (first.box.top, first.box.top + cell))
-    let endX = snap(upright: true, last.fill, last.box.right, 1, along: (last.box.bottom - cell, last.box.bottom))
+    // A band's lines may differ, so only its outer rows count.
+    let startX = end(of: first.fill, top: first.box.top, from: first.box.right, past: first.box.left)
+    let endX = end(of: last.fill, top: last.box.bottom - cell, from: last.box.left, past: last.box.right)
     return Selection(
-      boxes: kept.map(\.box), start: Point(startX.at, first.box.top), end: Point(endX.at, last.box.bottom),
+      boxes: kept.map(\.box), start: Point(startX, first.box.top), end: Point(endX, last.box.bottom),
       screen: Point(width, height))
+  }
+
+  /// Where the fill ends in a cell's rows. A column with under two of its pixels counts against.
+  private func end(of fill: Colour, top: Int, from: Int, past: Int) -> Int {
+    let step = past > from ? 1 : -1
+    var best: Edge = (past, 0)
+    var gain = 0
+    for edge in stride(from: from, to: max(0, min(past + step * sweep, width)), by: step) {
+      gain -= 3
+      for y in max(top, 0)..<min(top + cell, height) where isClose(colour(min(edge, edge + step), y), fill) {
+        gain += 2
+      }
+      if gain > best.score { best = (edge + step, gain) }
+    }
+    return best.at
   }
 
   /// A screen has one selection. Its most convincing piece gives the colour, by which the others are judged.
   private func members(_ mask: [UInt8]) -> [Piece] {
     guard let best = pieces(mask).min(by: { $0.merit > $1.merit }), best.merit > 0 else { return [] }
-    let all = pieces(completed(mask, best.fill))
+    let all = pieces(completed(mask, best.fill), preferring: best.fill)
     var members: [Piece] = []
     while true {
       let highest = members.map(\.box.top).reduce(best.box.top, min)
@@ -100,7 +117,7 @@ extension Frame {
   }
 
   /// Runs of cells, stacked while both ends stay within a cell of the top run's.
-  private func pieces(_ mask: [UInt8]) -> [Piece] {
+  private func pieces(_ mask: [UInt8], preferring known: Colour? = nil) -> [Piece] {
     let columns = cells(width)
     var bands: [Box] = []
     var above: [Int] = []
@@ -115,12 +132,12 @@ extension Frame {
         return index
       }
     }
-    return bands.map { fit($0, mask) }
+    return bands.map { fit($0, mask, known) }
   }
 
-  private func fit(_ band: Box, _ mask: [UInt8]) -> Piece {
+  private func fit(_ band: Box, _ mask: [UInt8], _ known: Colour?) -> Piece {
     let rough = Box(band.left * cell, band.top * cell, min(band.right * cell, width), min(band.bottom * cell, height))
-    let fill = commonestColour(in: rough)
+    let fill = fillColour(in: rough, known)
     let top = snap(upright: false, fill, rough.top, -1, along: (rough.left, rough.right))
     let bottom = snap(upright: false, fill, rough.bottom, 1, along: (rough.left, rough.right))
     let left = snap(upright: true, fill, rough.left, -1, along: (top.at, bottom.at))
@@ -150,9 +167,10 @@ extension Frame {
     return (0..<probes).map { (probe: Int) -> Int in start + length * (2 * probe + 1) / (2 * probes) }
   }
 
-  /// Of every fifth probe on a grid, the first that most are close to. JPEG leaves no two equal.
-  private func commonestColour(in box: Box) -> Colour {
+  /// The known colour, if enough probes show it. Else, of every fifth, the first that most are close to.
+  private func fillColour(in box: Box, _ known: Colour?) -> Colour {
     let colours = spread(box.top, box.bottom).flatMap { y in spread(box.left, box.right).map { x in colour(x, y) } }
+    if let known, colours.filter({ isClose($0, known) }).count >= share { return known }
     let candidates = stride(from: 0, to: colours.count, by: 5).map { (index: Int) -> (colour: Colour, count: Int) in
       (colours[index], colours.filter { isClose($0, colours[index]) }.count)
     }

@@ -18,6 +18,8 @@ public final class Regions {
   private static final int FAR = 72;
   private static final int PROBES = 8; // points along an edge
   private static final int REACH = 12; // pixels that an edge may move
+  private static final int SWEEP = 64; // pixels that a pin may move outward
+  private static final int SHARE = 12; // of a band's 64 probes, that give it the selection's colour
   private static final int TOLERANCE = 10; // levels by which a pixel may differ from the fill in each channel
 
   /** Runs of cells, stacked while both ends stay within a cell of the top run's. */
@@ -83,16 +85,36 @@ public final class Regions {
     if (first == null || last == null) {
       return null;
     }
-    // A band's lines may differ by a cell, so each pin is snapped again, on the outermost rows alone.
-    int startX = snap(true, first.fill, first.box.left, -1, first.box.top, first.box.top + CELL).at;
-    int endX = snap(true, last.fill, last.box.right, 1, last.box.bottom - CELL, last.box.bottom).at;
+    // A band's lines may differ, so only its outer rows count.
+    int startX = end(first.fill, first.box.top, first.box.right, first.box.left);
+    int endX = end(last.fill, last.box.bottom - CELL, last.box.left, last.box.right);
     return new Selection(boxes, new Point(startX, first.box.top), new Point(endX, last.box.bottom), width, height);
+  }
+
+  /** Where the fill ends in CELL rows, going from one edge past the other. A column under two pixels counts against. */
+  private int end(int fill, int top, int from, int to) {
+    int step = to > from ? 1 : -1;
+    int limit = Math.max(0, Math.min(to + step * SWEEP, width));
+    int end = to;
+    int gain = 0;
+    int most = 0;
+    for (int edge = from; edge != limit; edge += step) {
+      gain -= 3;
+      for (int y = Math.max(top, 0); y < Math.min(top + CELL, height); y++) {
+        gain += isClose(pixels[y * width + Math.min(edge, edge + step)], fill) ? 2 : 0;
+      }
+      if (gain > most) {
+        most = gain;
+        end = edge + step;
+      }
+    }
+    return end;
   }
 
   /** A screen has one selection. Its most convincing band gives the colour, by which the others are judged. */
   private List<Band> members(byte[] mask) {
     Band best = null;
-    for (Band band : bands(mask)) {
+    for (Band band : bands(mask, null)) {
       if (band.merit > (best == null ? 0 : best.merit)) {
         best = band;
       }
@@ -101,7 +123,7 @@ public final class Regions {
     if (best == null) {
       return members;
     }
-    List<Band> bands = bands(completed(mask, best.fill));
+    List<Band> bands = bands(completed(mask, best.fill), best.fill);
     int highest = best.box.top;
     int lowest = best.box.bottom;
     for (int count = -1; count < members.size(); ) {
@@ -143,7 +165,8 @@ public final class Regions {
     return completed;
   }
 
-  private List<Band> bands(byte[] mask) {
+  /** {@code colour} is the selection's, or null while that is unknown. */
+  private List<Band> bands(byte[] mask, Integer colour) {
     int columns = cells(width);
     List<Band> all = new ArrayList<>();
     List<Band> above = new ArrayList<>();
@@ -163,7 +186,7 @@ public final class Regions {
       above = current;
     }
     for (Band band : all) {
-      judge(band, fit(band), mask);
+      judge(band, fit(band, colour), mask);
     }
     return all;
   }
@@ -183,11 +206,11 @@ public final class Regions {
   }
 
   /** Fits the band to the pixels, and returns how many of its edges are sharp. */
-  private int fit(Band band) {
+  private int fit(Band band, Integer colour) {
     int cellsLeft = band.left * CELL;
     int cellsRight = Math.min(band.right * CELL, width);
     int cellsBottom = Math.min(band.bottom * CELL, height);
-    band.fill = fill(cellsLeft, band.top * CELL, cellsRight, cellsBottom);
+    band.fill = fill(cellsLeft, band.top * CELL, cellsRight, cellsBottom, colour);
     Edge top = snap(false, band.fill, band.top * CELL, -1, cellsLeft, cellsRight);
     Edge bottom = snap(false, band.fill, cellsBottom, 1, cellsLeft, cellsRight);
     Edge left = snap(true, band.fill, cellsLeft, -1, top.at, bottom.at);
@@ -223,25 +246,33 @@ public final class Regions {
     return start + Math.max(stop - start, 0) * (2 * probe + 1) / (2 * PROBES);
   }
 
-  /** Of every fifth probe on a grid, the first that most are close to. JPEG leaves no two equal. */
-  private int fill(int left, int top, int right, int bottom) {
+  /** The colour, if enough probes show it. Else, of every fifth, the first that most are close to: JPEG varies all. */
+  private int fill(int left, int top, int right, int bottom, Integer colour) {
     int[] colours = new int[PROBES * PROBES];
     for (int i = 0; i < colours.length; i++) {
       colours[i] = pixels[spread(top, bottom, i / PROBES) * width + spread(left, right, i % PROBES)] & 0xffffff;
     }
+    if (colour != null && countClose(colours, colour) >= SHARE) {
+      return colour;
+    }
     int commonest = 0;
     int most = 0;
     for (int i = 0; i < colours.length; i += 5) {
-      int count = 0;
-      for (int other : colours) {
-        count += isClose(other, colours[i]) ? 1 : 0;
-      }
+      int count = countClose(colours, colours[i]);
       if (count > most) {
         commonest = colours[i];
         most = count;
       }
     }
     return commonest;
+  }
+
+  private static int countClose(int[] colours, int colour) {
+    int count = 0;
+    for (int other : colours) {
+      count += isClose(other, colour) ? 1 : 0;
+    }
+    return count;
   }
 
   /** Moves an edge to where the fill ends, or leaves it if the fill ends nowhere near. */
