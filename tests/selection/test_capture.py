@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,19 @@ def test_a_real_capture_resumes_and_the_shipped_network_agrees_with_its_masks(ma
     assert all(path.stat().st_mtime_ns == written for path, written in first.items())
     assert eventually(lambda: not marked())
     assert evaluate("data", split="all", out="scores").models[0].mean_f > 0.9
+
+
+def test_the_last_sample_of_a_capture_outlasts_a_run_of_rejected_drags(marked, monkeypatch):
+    select, drags = Scene._select, Counter()
+
+    def unlucky(scene):
+        drags[scene.home] += 1
+        if drags[scene.home] <= 6:
+            raise Rejected("the drag selected nothing")
+        return select(scene)
+
+    monkeypatch.setattr(Scene, "_select", unlucky)
+    assert capture("data", programs=["xterm"], samples=1) == {"xterm": 1}
 
 
 def test_headless_pages_have_masks_that_the_shipped_network_agrees_with():

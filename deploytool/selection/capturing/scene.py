@@ -25,6 +25,7 @@ DESKTOP_FILES = {
     ".config/gtk-3.0/gtk.css": "{% include 'gtk.css' %}",
 }
 EMPTY_SHARE = 0.12
+SPARE_DRAGS = 9  # so that a document that is asked for one sample seldom gives none
 TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     undefined=jinja2.StrictUndefined,
@@ -68,7 +69,7 @@ class Scene:
         """Up to `count` screenshots, each with its mask."""
         with Display(self.home, self.width, self.height, stop) as self.display:
             self._open()
-            for attempt in range(3 * count):
+            for attempt in range(3 * count + SPARE_DRAGS):
                 if attempt % 4 == 3:
                     self.display.xdotool(f"click --repeat {self.look.randint(3, 9)} --delay 10 5 sleep 0.3")
                 try:
