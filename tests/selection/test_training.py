@@ -230,7 +230,7 @@ def test_replay_returns_to_the_screens_that_went_badly(data, tmp_path, monkeypat
     assert [batch[:2] for batch in later] == [batch[:2] for batch in screens(range(10, 16))]
 
 
-def test_whole_steps_take_screens_of_one_size_and_are_never_replayed(data, tmp_path, monkeypatch):
+def test_whole_steps_take_screens_of_one_size_and_are_never_replayed_as_crops(data, tmp_path, monkeypatch):
     monkeypatch.setattr(batches, "JITTER", 0)
     settings = train(data, **SMALL | {"recipe": "study", "crop": (512, 768)}, steps=0, replay=0.5, whole=0.5).settings
     store = Store(load_samples(data), "min4-max4", tmp_path)
@@ -244,6 +244,32 @@ def test_whole_steps_take_screens_of_one_size_and_are_never_replayed(data, tmp_p
     losses[4, 0], losses[4, 1], losses[1::2] = 1, 1, 5
     (replayed, _), _ = Crops([store], settings, range(10, 11), np.eye(7), Losses(0, losses))[0]
     assert all(any(np.array_equal(crop, hard) for hard in earlier[4][:2]) for crop in replayed[2:])
+
+
+def test_whole_steps_return_to_the_screens_that_went_badly(data, tmp_path):
+    settings = train(data, **SMALL | {"recipe": "study"}, steps=0, replay=0.6, whole=1).settings
+    store = Store(load_samples(data), "min4-max4", tmp_path)
+    hard = int(store.features[5].sum())
+
+    def is_hard(crops):
+        return np.array([[int(screen.sum()) == hard for screen in features] for (features, _), _ in crops])
+
+    first = Crops([store], settings, range(100), np.eye(7))
+    losses = np.pad(is_hard(first) * 9.0, [(0, 0), (0, 2)])
+    second = Crops([store], settings, range(100, 200), np.eye(7), Losses(0, losses, first.remembered(losses)))
+    assert 0 < is_hard(first).mean() < 0.1
+    assert 0.5 < is_hard(second).mean() < 0.75
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_screens_are_scored_once_each_at_their_own_size_and_never_alone(data, tmp_path, count):
+    store = Store([*load_samples(data)[:count], "any/0", "any/1"], "min4-max4", tmp_path)
+    seen = []
+    for indices, features, _ in batches.whole_screens(store, range(len(store))):
+        assert len(features) == 2
+        assert all(np.array_equal(features[n], store.features[index]) for n, index in enumerate(indices))
+        seen += indices
+    assert sorted(seen) == list(range(count + 2))
 
 
 @pytest.mark.parametrize("seed", range(5))

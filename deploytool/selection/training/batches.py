@@ -5,8 +5,10 @@ A batch depends on the seed, its step, and the losses of the round before.
 
 import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ BALANCE = 0.65  # a program, or the drawn screens, gives crops in proportion to 
 JITTER = 0.15  # of the room that a crop has, by which it moves when replayed
 OVERHANG = 72  # pixels that a crop may reach past the screen, into the black that networks pad it with
 RECOLOURED_SHARE = 0.6
+FEWEST = 2  # screens in a batch: without AVX-512, oneDNN takes 300 times as long over a lone one
 AHEAD = 8  # batches that are made while the network works
 Batch = tuple[tuple[np.ndarray, np.ndarray], np.ndarray]
 
@@ -33,6 +36,15 @@ def _labels(selected: np.ndarray) -> np.ndarray:
 def _cumulative(weights: np.ndarray) -> np.ndarray:
     sums = np.cumsum(weights, dtype=float)
     return np.asarray(sums / sums[-1])
+
+
+def _relative(losses: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each loss over the weighted mean, or 1 if unknown. The worst are capped, as their masks may be wrong."""
+    known, relative = np.isfinite(losses), np.ones(len(losses))
+    if known.any():
+        capped = np.minimum(losses[known], np.quantile(losses[known], 0.98)) + 1e-9
+        relative[known] = capped / np.average(capped, weights=weights[known])
+    return relative
 
 
 def _size(store: Store, index: int, multiple: int = CELL) -> tuple[int, int]:
@@ -58,6 +70,7 @@ class Losses(NamedTuple):
 
     start: int
     values: np.ndarray
+    by_screen: np.ndarray | None = None  # each screen's loss when it was last taken whole, or NaN
 
 
 class Crops:
@@ -72,6 +85,9 @@ class Crops:
         counts = Counter(sources)
         weights = np.array([counts[name] for name in sources]) ** (BALANCE - 1)
         self.chances = _cumulative(weights)
+        self.by_screen = np.full(len(weights), np.nan) if not past or past.by_screen is None else past.by_screen
+        weights = weights * (1 - settings.replay + settings.replay * _relative(self.by_screen, weights))
+        self.whole_chances = _cumulative(weights)
         by_size = defaultdict(list)
         for number, (store, index) in enumerate(self.screens):
             by_size[_size(store, index, settings.design.alignment)].append(number)
@@ -94,6 +110,15 @@ class Crops:
                     yield waiting.popleft().result()
             yield from (batch.result() for batch in waiting)
 
+    def remembered(self, losses: np.ndarray) -> np.ndarray:
+        """`Losses.by_screen` for the next round, from a row of losses for each step taken."""
+        by_screen = self.by_screen.copy()
+        for step, row in zip(self.steps, losses, strict=False):
+            if self._is_whole(step):
+                numbers, _ = self._alike(self._draws(step)[0][:, 1])
+                by_screen[numbers] = row[: len(numbers)]
+        return by_screen
+
     def _is_whole(self, step: int) -> bool:
         """Such steps are spread evenly."""
         return int((step + 1) * self.settings.whole) > int(step * self.settings.whole)
@@ -115,13 +140,16 @@ class Crops:
         return (features, matrices), labels
 
     def _whole(self, picks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Screens of one size, with about the pixels of a batch of crops."""
-        first = self.screens[int(np.searchsorted(self.chances, picks[0]))]
-        size = _size(*first, self.settings.design.alignment)
+        numbers, size = self._alike(picks)
+        return _gather([(*self.screens[number], 0, 0) for number in numbers], *size)
+
+    def _alike(self, picks: np.ndarray) -> tuple[list[int], tuple[int, int]]:
+        """Screens of one size, with about the pixels of a batch of crops, and that size."""
+        first = int(np.searchsorted(self.whole_chances, picks[0]))
+        size = _size(*self.screens[first], self.settings.design.alignment)
         numbers, chances = self.by_size[size]
-        count = round(len(picks) * math.prod(self.settings.crop) / math.prod(size))
-        others = (self.screens[numbers[n]] for n in np.searchsorted(chances, picks[1:count]).tolist())
-        return _gather([(store, index, 0, 0) for store, index in (first, *others)], *size)
+        count = max(round(len(picks) * math.prod(self.settings.crop) / math.prod(size)), FEWEST)
+        return [first, *(numbers[n] for n in np.searchsorted(chances, picks[1:count]).tolist())], size
 
     def _cropped(self, draws: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         if self.past:
@@ -147,6 +175,13 @@ class Crops:
         return store, index, corner[0], corner[1]
 
 
-def whole_screen(store: Store, index: int) -> tuple[np.ndarray, np.ndarray]:
-    """Features and labels at the screen's own size: padding would change the network's answers."""
-    return _gather([(store, index, 0, 0)], *_size(store, index))
+def whole_screens(store: Store, indices: Iterable[int]) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
+    """Indices, features and labels, each screen at its own size: padding would change the network's answers.
+
+    A batch that is short of screens is filled with copies, which have no index.
+    """
+    for size, group in groupby(sorted(indices, key=partial(_size, store)), partial(_size, store)):
+        alike = list(group)
+        for start in range(0, len(alike), FEWEST):
+            batch = alike[start : start + FEWEST]
+            yield batch, *_gather([(store, index, 0, 0) for index in (batch * FEWEST)[:FEWEST]], *size)

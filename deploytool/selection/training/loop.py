@@ -14,15 +14,14 @@ from deploytool.errors import InputError
 from deploytool.outputs import write_atomic
 from deploytool.progress import say
 from deploytool.selection import scores
-from deploytool.selection.dataset import Sample
 from deploytool.selection.description import Conv
 from deploytool.selection.network import body, network
 from deploytool.selection.training import colours
-from deploytool.selection.training.batches import Crops, Losses, whole_screen
+from deploytool.selection.training.batches import Crops, Losses, whole_screens
 from deploytool.selection.training.objective import compile_for
 from deploytool.selection.training.quantizing import folded_weights, on_grid, with_rounding
 from deploytool.selection.training.settings import MODEL, RECORD, WEIGHTS, Round, Training
-from deploytool.selection.training.store import Store
+from deploytool.selection.training.store import Store, source
 
 ROUNDS = 10
 SHORTEST_ROUND = 250
@@ -40,11 +39,11 @@ if keras.backend.backend() == "tensorflow":
 def _tallies(model: keras.Model, store: Store, most: int | None = None) -> dict[str, np.ndarray]:
     """By program, on at `most` so many screens."""
     tallies: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, scores.BINS), int))
-    for index in range(0, len(store), len(store) // (most + 1) + 1 if most else 1):
-        sample, (features, (labels,)) = store.screens[index], whole_screen(store, index)
-        assert isinstance(sample, Sample)
-        logits = model.predict_on_batch(features.astype(np.float32))
-        tallies[sample.program] += scores.tally(logits[0, : len(labels), : labels.shape[1], 0], labels)
+    apart = len(store) // most + 1 if most and len(store) > most else 1
+    for indices, features, truths in whole_screens(store, range(0, len(store), apart)):
+        answers = model.predict_on_batch(features.astype(np.float32))
+        for index, logits, labels in zip(indices, answers, truths, strict=False):
+            tallies[source(store.screens[index])] += scores.tally(logits[: len(labels), : labels.shape[1], 0], labels)
     return tallies
 
 
@@ -154,7 +153,7 @@ class Loop:
             adopt()
             f = _pooled(_tallies(self.model, self.stores["validation"], WATCHED)).best_f
             self.record.curve.append(Round(stop, len(by_step), loss, f, seconds))
-            losses = [by_step] if self.settings.replay else []
+            losses = [by_step, crops.remembered(by_step)] if self.settings.replay else []
             _save_arrays(self._checkpoint(), [variable.numpy() for variable in state] + losses)
             self._save_record()
             previous.unlink(missing_ok=True)
