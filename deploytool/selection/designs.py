@@ -15,6 +15,7 @@ from deploytool.selection.description import (
     Fractal,
     GlobalContext,
     Level,
+    Peaks,
     Pool,
     Resample,
     Residual,
@@ -73,12 +74,15 @@ def _separable(side: int) -> Design:
 
 
 def _shipped() -> Design:
-    """Nearly all weights are at 1/16 to 1/64 scale, in plain convolutions, which 8-bit kernels run best."""
+    """Nearly all weights are at 1/16 to 1/64 scale, in plain convolutions, which 8-bit kernels run best.
+
+    The peaks let a patch be judged by the rest of its row, its column and the screen, at almost no cost.
+    """
     near, far, farther = (Residual((Conv(32, dilation=dilation, linear=True),)) for dilation in (1, 2, 4))
     halve = Conv(32, stride=2)
-    at64 = Level((halve, near, far, farther))
-    at32 = Level((halve, near, at64, near))
-    at16 = Level((halve, near, at32, near))
+    at64 = Level((halve, near, Peaks(("screen", "row", "column")), far, farther))
+    at32 = Level((halve, near, Peaks(("row", "column")), at64, near))
+    at16 = Level((halve, near, at32, Peaks(("row",)), near))
     return Design("min4-max4", (halve, _pointwise(32), at16, Conv(16)), activation="relu", by_rows=True)
 
 
