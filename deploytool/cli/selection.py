@@ -93,7 +93,7 @@ def train(
     batch: Batch = 6,
     crop: Crop = "640x960",
     rate: Annotated[float | None, Option(help="The learning rate. Default: the recipe's.")] = None,
-    replay: Annotated[float, Option(metavar="SHARE", help="Of each batch, returns to crops that went badly.")] = 0,
+    replay: Annotated[float, Option(metavar="SHARE", help="Of each batch, returns to what went badly.")] = 0,
     whole: Annotated[float, Option(metavar="SHARE", help="Of the steps, take whole screens instead of crops.")] = 0,
     toned: Annotated[float, Option(metavar="SHARE", help="Of the crops, get random tone curves.")] = 0,
     bfloat16: Bfloat16 = False,

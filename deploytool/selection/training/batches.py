@@ -1,6 +1,6 @@
 """Random crops and whole screens, for training and scoring.
 
-A batch depends on the seed, its step, and the losses of the round before.
+A batch depends on the seed, its step, and the losses of earlier rounds.
 """
 
 import math

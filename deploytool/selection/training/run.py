@@ -48,7 +48,7 @@ def train(
 
     `recipe` is "study" (the 2018 loss, optimiser and schedule) or "tuned", which is the shipped design's default.
     With `minutes`, steps are skipped where needed to end the schedule in that time.
-    `replay` is the share of each batch that returns to places where the round before did badly.
+    `replay` is the share of each batch that returns to crops and screens that went badly.
     `whole` is the share of steps that take whole screens, about as many pixels as a batch of crops has.
     `toned` is the share of crops that get random tone curves.
     `crop` is height, width. `drawn` screens join the data, of which each split gives at most `screens`.
