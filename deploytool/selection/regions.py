@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 CELL = 8
-POSSIBLE, SELECTED, SURE, CERTAIN = 30, 128, 200, 250  # of 255
+POSSIBLE, SELECTED, SURE, CERTAIN = 30, 128, 220, 250  # of 255
 SIGNS = 4  # that a piece needs, of six: a sharp edge on each side, being large, and a certain cell
 LARGE = 60  # cells
 SHARP = 8  # an edge's score

@@ -14,7 +14,7 @@ from deploytool.selection.regions import find_regions
 
 FILE = Path(__file__).parents[1] / "vectors" / "regions.json"
 BLUE = [51, 144, 255]
-CONFIDENCES = [29, 30, 127, 128, 199, 200, 249, 250, 255]
+CONFIDENCES = [29, 30, 127, 128, 219, 220, 249, 250, 255]
 SHAPES = {
     "nothing": [],
     "word": [[43, 21, 38, 17]],
@@ -44,7 +44,7 @@ def case(name, rects, random=None, width=203, height=101):
             colour = random.choice([[0, 0, 0], [41, 150, 255], [40, 144, 255]])
             boxes.append([random.randrange(width), random.randrange(height), random.randint(1, 4), 9, *colour])
         for _ in range(14):
-            mask[random.randrange(len(mask)), random.randrange(mask.shape[1])] = random.choice([127, 128, 199, 200])
+            mask[random.randrange(len(mask)), random.randrange(mask.shape[1])] = random.choice([127, 128, 219, 220])
     return described(name, width, height, boxes, mask)
 
 

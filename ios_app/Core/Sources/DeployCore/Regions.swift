@@ -3,7 +3,7 @@
 let cell = 8
 private let possible: UInt8 = 30  // of 255
 private let selected: UInt8 = 128
-private let sure: UInt8 = 200
+private let sure: UInt8 = 220
 private let certain: UInt8 = 250
 private let signsNeeded = 4  // of six: a sharp edge on each side, being large, and a certain cell
 private let large = 60  // cells

@@ -8,7 +8,7 @@ public final class Regions {
   static final int CELL = 8;
   private static final int POSSIBLE = 30; // of 255
   private static final int SELECTED = 128;
-  private static final int SURE = 200;
+  private static final int SURE = 220;
   private static final int CERTAIN = 250;
   private static final int SIGNS = 4; // of six: a sharp edge on each side, being large, and a certain cell
   private static final int LARGE = 60; // cells
