@@ -23,7 +23,7 @@ BALANCE = 0.65  # a program, or the drawn screens, gives crops in proportion to 
 JITTER = 0.15  # of the room that a crop has, by which it moves when replayed
 OVERHANG = 72  # pixels that a crop may reach past the screen, into the black that networks pad it with
 RECOLOURED_SHARE = 0.6
-FEWEST = 2  # screens in a batch: without AVX-512, oneDNN takes 300 times as long over a lone one
+FEWEST = 2  # screens in a batch: without AVX-512, oneDNN takes hundreds of times as long over a lone one
 AHEAD = 8  # batches that are made while the network works
 Batch = tuple[tuple[np.ndarray, np.ndarray], np.ndarray]
 
@@ -70,7 +70,7 @@ class Losses(NamedTuple):
 
     start: int
     values: np.ndarray
-    by_screen: np.ndarray | None = None  # each screen's loss when it was last taken whole, or NaN
+    by_screen: np.ndarray = np.empty(0)  # each screen's loss when it was last taken whole, or NaN
 
 
 class Crops:
@@ -85,7 +85,9 @@ class Crops:
         counts = Counter(sources)
         weights = np.array([counts[name] for name in sources]) ** (BALANCE - 1)
         self.chances = _cumulative(weights)
-        self.by_screen = np.full(len(weights), np.nan) if not past or past.by_screen is None else past.by_screen
+        self.by_screen = np.full(len(weights), np.nan)
+        if past and len(past.by_screen) == len(weights):  # the data set may have changed before a run resumes
+            self.by_screen = past.by_screen
         weights = weights * (1 - settings.replay + settings.replay * _relative(self.by_screen, weights))
         self.whole_chances = _cumulative(weights)
         by_size = defaultdict(list)
