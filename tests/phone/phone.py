@@ -65,6 +65,7 @@ class Phone:
         with without_vsock() as seccomp:
             self._sandbox = subprocess.Popen(
                 [
+                    *("env", "--default-signal"),  # under nohup, a hang-up would not end the phone's commands
                     *("bwrap", "--unshare-user", "--unshare-pid", "--uid", "2000", "--gid", "2000", "--as-pid-1"),
                     *("--seccomp", str(seccomp), "--cap-drop", "ALL", "--new-session", "--clearenv", "--chdir", "/"),
                     *(str(word) for path in visible for word in ("--ro-bind", path, path)),
