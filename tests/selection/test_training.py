@@ -110,18 +110,21 @@ def test_each_recipe_learns_an_easy_task(recipe, rate, tmp_path):
     assert train("boxes", **SMALL | {"recipe": recipe}, steps=100, rate=rate).test.best_f > 0.9
 
 
+def train_one_round(data, **options):
+    def interrupt(message):
+        raise KeyboardInterrupt
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(loop, "say", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            train(data, **options)
+
+
 def test_a_run_resumes_after_samples_were_excluded(data, tmp_path, monkeypatch):
     shutil.copytree(data, "fewer")
     monkeypatch.setattr(loop, "SHORTEST_ROUND", 4)
     options = SMALL | {"steps": 8, "replay": 0.5, "whole": 0.5, "out": "run"}
-
-    def interrupt(message):
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(loop, "say", interrupt)
-        with pytest.raises(KeyboardInterrupt):
-            train("fewer", **options)
+    train_one_round("fewer", **options)
     (tmp_path / "fewer/excluded.txt").write_text(load_samples("fewer", "train")[0].id)
     assert len(load_samples("fewer")) == len(load_samples(data)) - 1
     assert [one.step for one in train("fewer", **options).curve] == [4, 8]
@@ -132,14 +135,7 @@ def test_an_interrupted_run_ends_with_the_same_weights(data, monkeypatch):
     options = SMALL | {"steps": 60, "quantize_steps": 4, "drawn": 3, "replay": 0.5, "whole": 0.1, "toned": 0.5}
     whole = train(data, **options, out="whole")
     assert [one.step for one in whole.curve] == [20, 40, 60, 64]
-
-    def interrupt(message):
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(loop, "say", interrupt)
-        with pytest.raises(KeyboardInterrupt):
-            train(data, **options, out="resumed")
+    train_one_round(data, **options, out="resumed")
     train(data, **options, out="resumed")
     for one, other in zip(*(np.load(f"{run}/weights.npz").values() for run in ("whole", "resumed")), strict=True):
         assert np.allclose(one, other, atol=1e-4)
