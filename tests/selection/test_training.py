@@ -200,7 +200,7 @@ def test_whitened_training_continues_from_the_weights_that_it_wrote(data):
 def test_absorbing_a_change_of_colour_keeps_the_answers():
     features = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 6)).astype(np.uint8)
     matrix, model = colours.whitening([features]), body(TINY.folded)
-    whitened = np.asarray(colours.Recolour()(features, np.stack([matrix] * 2)))
+    whitened = np.asarray(colours.Recolour(toned=False)(features, np.zeros((2, 2, 6)), np.stack([matrix] * 2)))
     assert abs(whitened.mean()) < 10
     expected = np.asarray(model(whitened))
     model.set_weights(colours.absorbed(model.get_weights(), matrix))
@@ -248,14 +248,14 @@ def test_whole_steps_take_screens_of_one_size_and_are_never_replayed_as_crops(da
     settings = train(data, **SMALL | {"recipe": "study", "crop": (512, 768)}, steps=0, replay=0.5, whole=0.5).settings
     store = Store(load_samples(data), "min4-max4", tmp_path)
     sums = {int(features.sum()) for features in store.features}
-    earlier = [features for (features, _), _ in Crops([store], settings, range(10), np.eye(7))]
+    earlier = [np.asarray(features) for (features, *_), _ in Crops([store], settings, range(10), np.eye(7))]
     assert {features.shape for features in earlier[::2]} == {(4, 128, 192, 6)}
     assert {features.shape for features in earlier[1::2]} == {(3, 160, 240, 6)}
     assert all(int(screen.sum()) in sums for features in earlier[1::2] for screen in features)
 
     losses = np.zeros((10, 4))
     losses[4, 0], losses[4, 1], losses[1::2] = 1, 1, 5
-    (replayed, _), _ = Crops([store], settings, range(10, 11), np.eye(7), Losses(0, losses))[0]
+    (replayed, *_), _ = Crops([store], settings, range(10, 11), np.eye(7), Losses(0, losses))[0]
     assert all(any(np.array_equal(crop, hard) for hard in earlier[4][:2]) for crop in replayed[2:])
 
 
@@ -265,7 +265,7 @@ def test_whole_steps_return_to_the_screens_that_went_badly(data, tmp_path):
     hard = int(store.features[5].sum())
 
     def is_hard(crops):
-        return np.array([[int(screen.sum()) == hard for screen in features] for (features, _), _ in crops])
+        return np.array([np.asarray(features).sum((1, 2, 3)) == hard for (features, *_), _ in crops])
 
     first = Crops([store], settings, range(100), np.eye(7))
     losses = np.pad(is_hard(first) * 9.0, [(0, 0), (0, 2)])
@@ -287,11 +287,49 @@ def test_screens_are_scored_once_each_at_their_own_size_and_never_alone(data, tm
 
 @pytest.mark.parametrize("seed", range(5))
 def test_toning_reduced_pixels_is_toning_the_screenshot(seed):
-    screenshot = np.random.default_rng(seed).integers(0, 256, (32, 48, 3)).astype(np.uint8)
-    toned = colours.toned(screenshot, np.random.default_rng(seed))
-    assert not np.array_equal(toned, screenshot)
-    features = colours.toned(reduced(screenshot, "min4-max4"), np.random.default_rng(seed))
-    assert np.array_equal(features, reduced(toned, "min4-max4"))
+    def toned(pixels):
+        curves = colours.tone_curves(pixels, np.random.default_rng(seed))
+        same = np.stack([np.eye(pixels.shape[3] + 1)] * len(pixels))
+        return np.asarray(colours.Recolour(toned=True)(pixels, curves, same)).round()
+
+    screenshots = np.random.default_rng(seed).integers(0, 256, (20, 32, 48, 3)).astype(np.uint8)
+    bent = toned(screenshots)
+    assert (bent.min(), bent.max()) == (0, 255)
+    assert abs(bent - screenshots).max() > 10
+    features = np.stack([reduced(screenshot, "min4-max4") for screenshot in screenshots])
+    assert np.allclose(toned(features), [reduced(screenshot, "min4-max4") for screenshot in bent], atol=1e-3)
+
+
+def test_whole_screens_come_in_few_sizes_and_move_with_their_labels(tmp_path):
+    sizes = (300, 400), (340, 500), (400, 400), (440, 640), (460, 600)
+    for height, width in sizes:
+        mask = np.zeros((height, width), bool)
+        mask[-48:, -64:] = True
+        screenshot = np.repeat(np.where(mask, 255, 9).astype(np.uint8)[..., None], 3, 2)
+        write_document(tmp_path / f"data/one/{height}", "stock", "text", [("0", screenshot, mask)])
+    settings = train("data", **SMALL | {"crop": (384, 512)}, steps=0, whole=1).settings
+    shapes, corners = set(), set()
+    for (features, *_), labels in Crops(
+        [Store(load_samples("data"), "min4-max4", tmp_path)], settings, range(30), np.eye(7)
+    ):
+        white = np.asarray(features)[..., 0] == 255
+        assert (white.sum((1, 2)) == 12 * 16).all()
+        assert np.array_equal(labels, white.reshape(len(white), -1, 2, labels.shape[2], 2).sum((2, 4)) >= 2)
+        shapes.add(white.shape[1:])
+        corners |= {tuple(np.argwhere(screen)[0]) for screen in np.asarray(features)[..., 0]}
+    assert shapes == {(96, 128), (116, 160)}
+    assert (0, 0) in corners
+    assert len(corners) > 10
+
+
+def test_a_selection_too_narrow_for_any_cell_is_still_taught(tmp_path):
+    mask = np.zeros((64, 96), bool)
+    mask[16:32, 41:44] = True
+    write_document(tmp_path / "data/one/300", "stock", "text", [("0", np.zeros((64, 96, 3), np.uint8), mask)])
+    assert not cells(mask).any()
+    settings = train("data", **SMALL, steps=0, whole=1).settings
+    _, labels = Crops([Store(load_samples("data"), "min4-max4", tmp_path)], settings, range(1), np.eye(7))[0]
+    assert np.argwhere(labels[0]).tolist() == [[2, 5], [3, 5]]
 
 
 def test_runs_share_the_prepared_screens_of_each_source(data, tmp_path):

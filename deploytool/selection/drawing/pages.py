@@ -219,13 +219,15 @@ class Page:
 
     def _caret(self) -> None:
         line = self.look.choice(self.lines)
-        x, width = line.texts[-1].right, self.size * 6 // 10 if self.kind == "terminal" else 1
+        x, width = line.texts[-1].right, self.size * 6 // 10
+        if self.kind != "terminal":
+            x, width = int(self.look.choice(self.look.choice(line.texts).letters)), self.look.choice((1, 1, 2))
         self.canvas.fill((x, line.top, x + width, line.bottom), self.look.ink)
 
     def _pieces(self) -> list[Box]:
         look = self.look
         first = look.randrange(len(self.lines))
-        count = look.choices((0, 1, 2, look.randint(3, 7), look.randint(6, 45)), (24, 14, 14, 23, 25))[0]
+        count = look.choices((0, 1, 2, look.randint(3, 7), look.randint(6, 45)), (34, 14, 14, 19, 19))[0]
         if count > 7:
             first = look.randrange(max(len(self.lines) - count, 4))
         first = min(first, len(self.lines) - 1)
@@ -234,6 +236,8 @@ class Page:
         if count == 0 and len((text := look.choice(lines[0].texts)).words) > 1 and text.coverage.any():
             word = look.randrange(len(text.words) - 1)
             start, stop = text.words[word], text.words[word + 1] - text.space * look.chance(0.8)
+            if look.chance(0.1):  # a double click between two words
+                start, stop = text.words[word + 1] - text.space, text.words[word + 1]
         elif len(lines) == 1:
             start, stop = sorted((start, stop))
         elif look.chance(0.15):

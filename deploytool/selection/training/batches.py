@@ -4,7 +4,7 @@ A batch depends on the seed, its step, and the losses of earlier rounds.
 """
 
 import math
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -12,9 +12,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from keras import ops
 
 from deploytool.selection.description import CELL
-from deploytool.selection.training.colours import recolouring, toned
+from deploytool.selection.layers import Tensor
+from deploytool.selection.training.colours import recolourings, tone_curves
 from deploytool.selection.training.settings import Settings
 from deploytool.selection.training.store import GRAIN, Store, source
 
@@ -22,15 +24,23 @@ AIMED_SHARE = 0.7  # of crops are placed on the selection
 BALANCE = 0.65  # a program, or the drawn screens, gives crops in proportion to this power of its screens
 JITTER = 0.15  # of the room that a crop has, by which it moves when replayed
 OVERHANG = 72  # pixels that a crop may reach past the screen, into the black that networks pad it with
+SHIFTED_SHARE = 0.7  # of whole screens move down and right, so that they meet the strides anew
+GROWTH = 0.25  # of a crop's sides, between the sizes that whole screens are padded to: each size is compiled anew
 RECOLOURED_SHARE = 0.6
 FEWEST = 2  # screens in a batch: without AVX-512, oneDNN takes hundreds of times as long over a lone one
+HALF_CELL = CELL * CELL // 2
 AHEAD = 8  # batches that are made while the network works
-Batch = tuple[tuple[np.ndarray, np.ndarray], np.ndarray]
+Batch = tuple[tuple[Tensor, Tensor, Tensor], Tensor]  # features, tone curves and colour matrices; labels
 
 
-def _labels(selected: np.ndarray) -> np.ndarray:
+def _coverage(selected: np.ndarray) -> np.ndarray:
     rows = selected[:, ::2] + selected[:, 1::2]
-    return (rows[:, :, ::2] + rows[:, :, 1::2] >= CELL * CELL // 2).astype(np.uint8)
+    return np.asarray(rows[:, :, ::2] + rows[:, :, 1::2])
+
+
+def _labels(coverage: np.ndarray) -> np.ndarray:
+    """A selection that fills half of no cell, such as a narrow letter, gets its fullest ones, or it is never found."""
+    return np.asarray(coverage >= np.clip(coverage.max((1, 2), keepdims=True), 1, HALF_CELL)).view(np.uint8)
 
 
 def _cumulative(weights: np.ndarray) -> np.ndarray:
@@ -47,22 +57,31 @@ def _relative(losses: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return relative
 
 
-def _size(store: Store, index: int, multiple: int = CELL) -> tuple[int, int]:
-    """A screen's height and width in pixels, rounded up."""
-    height, width = (-(-side * GRAIN // multiple) * multiple for side in store.selected[index].shape)
+def _size(store: Store, index: int) -> tuple[int, int]:
+    """A screen's height and width in pixels, rounded up to cells."""
+    height, width = (-(-side * GRAIN // CELL) * CELL for side in store.selected[index].shape)
     return height, width
 
 
+def _padded(sizes: np.ndarray, settings: Settings) -> np.ndarray:
+    """For each row of sizes, the least enlargement of the crop that holds it, cut to the largest screen."""
+    scales = np.maximum(np.ceil((sizes / settings.crop).max(1, keepdims=True) / GROWTH) * GROWTH, 1)
+    multiple = settings.design.alignment
+    return np.asarray(np.ceil(np.minimum(scales * settings.crop, sizes.max(0)) / multiple).astype(int) * multiple)
+
+
 def _gather(places: list[tuple[Store, int, int, int]], height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Features and labels of each (store, index, top, left). Past a screen's edge lies black."""
+    """Features, and selected pixels per cell, of each (store, index, top, left). Past a screen's edge lies black."""
     side, channels = places[0][0].side, places[0][0].features[0].shape[2]
     features = np.zeros((len(places), -(-height // side), -(-width // side), channels), np.uint8)
     selected = np.zeros((len(places), height // GRAIN, width // GRAIN), np.uint8)
     for n, (store, index, top, left) in enumerate(places):
         for target, arrays, unit in (features[n], store.features, side), (selected[n], store.selected, GRAIN):
-            part = arrays[index][top // unit :, left // unit :][: len(target), : target.shape[1]]
-            target[: len(part), : part.shape[1]] = part
-    return features, _labels(selected)
+            y, x = top // unit, left // unit
+            room = target[max(-y, 0) :, max(-x, 0) :]
+            part = arrays[index][max(y, 0) :, max(x, 0) :][: len(room), : room.shape[1]]
+            room[: len(part), : part.shape[1]] = part
+    return features, _coverage(selected)
 
 
 class Losses(NamedTuple):
@@ -90,10 +109,10 @@ class Crops:
             self.by_screen = past.by_screen
         weights = weights * (1 - settings.replay + settings.replay * _relative(self.by_screen, weights))
         self.whole_chances = _cumulative(weights)
-        by_size = defaultdict(list)
-        for number, (store, index) in enumerate(self.screens):
-            by_size[_size(store, index, settings.design.alignment)].append(number)
-        self.by_size = {size: (numbers, _cumulative(weights[numbers])) for size, numbers in by_size.items()}
+        self.sizes = np.array([_size(*screen) for screen in self.screens])
+        self.padded, self.groups = np.unique(_padded(self.sizes, settings), axis=0, return_inverse=True)
+        members = (np.flatnonzero(self.groups == group) for group in range(len(self.padded)))
+        self.by_group = [(numbers, _cumulative(weights[numbers])) for numbers in members]
         self.fresh = settings.batch - int(settings.batch * settings.replay)
         if past:  # only fresh crops count, or a wrong mask would breed replays of replays
             cropped = [[not self._is_whole(past.start + n)] for n in range(len(past.values))]
@@ -105,9 +124,9 @@ class Crops:
 
     def __iter__(self) -> Iterator[Batch]:
         waiting: deque[Future[Batch]] = deque()
-        with ThreadPoolExecutor(3) as pool:
+        with ThreadPoolExecutor(AHEAD) as pool:
             for index in range(len(self)):
-                waiting.append(pool.submit(self.__getitem__, index))
+                waiting.append(pool.submit(self._on_device, index))
                 if len(waiting) > AHEAD:
                     yield waiting.popleft().result()
             yield from (batch.result() for batch in waiting)
@@ -130,28 +149,34 @@ class Crops:
         return random.random((self.settings.batch, 6)), random
 
     def __getitem__(self, index: int) -> Batch:
-        step = self.steps[index]
+        step, settings = self.steps[index], self.settings
         draws, random = self._draws(step)
-        features, labels = self._whole(draws[:, 1]) if self._is_whole(step) else self._cropped(draws, random)
-        matrices = np.tile(self.whitening.astype(np.float32), (len(features), 1, 1))
-        for n in range(len(features)):
-            if self.settings.recipe == "tuned" and random.random() < RECOLOURED_SHARE:
-                matrices[n] = recolouring(features[n], random) @ self.whitening
-        for n in np.flatnonzero(random.random(len(features)) < self.settings.toned).tolist():
-            features[n] = toned(features[n], random)
-        return (features, matrices), labels
+        features, coverage = self._whole(draws) if self._is_whole(step) else self._cropped(draws, random)
+        recoloured, toned = random.random((2, len(features), 1, 1))
+        matrices = np.broadcast_to(self.whitening, (len(features), *self.whitening.shape))
+        if settings.recipe == "tuned":
+            matrices = np.where(recoloured < RECOLOURED_SHARE, recolourings(features, random) @ matrices, matrices)
+        curves = tone_curves(features, random) * (toned < settings.toned)
+        return (features, curves.astype(np.float32), matrices.astype(np.float32)), _labels(coverage)
 
-    def _whole(self, picks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        numbers, size = self._alike(picks)
-        return _gather([(*self.screens[number], 0, 0) for number in numbers], *size)
+    def _on_device(self, index: int) -> Batch:
+        inputs, labels = self[index]
+        features, curves, matrices = map(ops.convert_to_tensor, inputs)
+        return (features, curves, matrices), ops.convert_to_tensor(labels)
 
-    def _alike(self, picks: np.ndarray) -> tuple[list[int], tuple[int, int]]:
-        """Screens of one size, with about the pixels of a batch of crops, and that size."""
+    def _whole(self, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        numbers, size = self._alike(draws[:, 1])
+        draws, step = draws[: len(numbers)], math.lcm(self.screens[0][0].side, GRAIN)
+        room = np.minimum(size - self.sizes[numbers], OVERHANG) * (draws[:, 2:3] < SHIFTED_SHARE)
+        corners = ((draws[:, -2:] * (room // step + 1)).astype(int) * -step).tolist()
+        return _gather([(*self.screens[n], top, left) for n, (top, left) in zip(numbers, corners, strict=True)], *size)
+
+    def _alike(self, picks: np.ndarray) -> tuple[list[int], list[int]]:
+        """Screens that are padded to one size, with about the pixels of a batch of crops, and that size."""
         first = int(np.searchsorted(self.whole_chances, picks[0]))
-        size = _size(*self.screens[first], self.settings.design.alignment)
-        numbers, chances = self.by_size[size]
+        size, (numbers, chances) = self.padded[self.groups[first]].tolist(), self.by_group[self.groups[first]]
         count = max(round(len(picks) * math.prod(self.settings.crop) / math.prod(size)), FEWEST)
-        return [first, *(numbers[n] for n in np.searchsorted(chances, picks[1:count]).tolist())], size
+        return [first, *numbers[np.searchsorted(chances, picks[1:count])].tolist()], size
 
     def _cropped(self, draws: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         if self.past:
@@ -186,4 +211,5 @@ def whole_screens(store: Store, indices: Iterable[int]) -> Iterator[tuple[list[i
         alike = list(group)
         for start in range(0, len(alike), FEWEST):
             batch = alike[start : start + FEWEST]
-            yield batch, *_gather([(store, index, 0, 0) for index in (batch * FEWEST)[:FEWEST]], *size)
+            features, coverage = _gather([(store, index, 0, 0) for index in (batch * FEWEST)[:FEWEST]], *size)
+            yield batch, features, coverage >= HALF_CELL

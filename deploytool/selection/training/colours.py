@@ -5,38 +5,42 @@ from collections.abc import Iterable
 import keras
 import numpy as np
 from keras import ops
-from PIL import Image
 
 from deploytool.selection.layers import Tensor
 
-KNOTS = 4  # straight pieces in a tone curve
+BEND = 0.24  # the most that any of a tone curve's four terms adds to its slope, which must stay positive
 NOISE = 20  # variance, in squared levels, below which a direction is not amplified further
 
 
-def recolouring(features: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Swap, grey or dim the channels. No factor is negative, so minima stay minima."""
-    order = random.permutation(3) if random.random() < 0.6 and not _shows_marker(features) else range(3)
-    grey, gains = random.uniform(0, 0.5) * (random.random() < 0.5), random.uniform(0.8, 1) * random.uniform(0.92, 1, 3)
-    colours, offsets = ((1 - grey) * np.eye(3)[order] + grey / 3) * gains, 255 * (1 - gains) * random.random()
-    matrix = np.eye(features.shape[2] + 1)
-    for at in range(0, features.shape[2], 3):
-        matrix[at : at + 3, at : at + 3], matrix[-1, at : at + 3] = colours, offsets
-    return matrix
+def recolourings(features: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """For each crop: swap, grey or dim the channels. No factor is negative, so minima stay minima."""
+    count, channels = len(features), features.shape[3]
+    order = np.tile(np.arange(3), (count, 1))
+    swapped = (random.random(count) < 0.6) & ~_show_marker(features)
+    order[swapped] = random.permuted(order[swapped], axis=1)
+    grey = random.uniform(0, 0.5, (count, 1, 1)) * (random.random((count, 1, 1)) < 0.5)
+    gains = random.uniform(0.8, 1, (count, 1)) * random.uniform(0.92, 1, (count, 3))
+    colours = ((1 - grey) * np.eye(3)[order] + grey / 3) * gains[:, None]
+    offsets = 255 * (1 - gains) * random.random((count, 1))
+    matrices = np.tile(np.eye(channels + 1), (count, 1, 1))
+    for at in range(0, channels, 3):
+        matrices[:, at : at + 3, at : at + 3], matrices[:, -1, at : at + 3] = colours, offsets
+    return matrices
 
 
-def toned(features: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Bend each channel by a rising curve from black to white, so that no colour of a theme can be learnt by heart."""
-    slopes = np.exp(random.uniform(-0.3, 0.3, (1, KNOTS)) + random.uniform(-0.3, 0.3, (3, KNOTS)))
-    heights = np.pad(np.cumsum(slopes, 1), [(0, 0), (1, 0)])
-    curves = [np.interp(range(256), np.linspace(0, 255, KNOTS + 1), 255 * row / row[-1]) for row in heights]
-    image = Image.fromarray(features.reshape(len(features), -1, 3))
-    return np.asarray(image.point(np.concatenate(curves).round().astype(int).tolist())).reshape(features.shape)
+def tone_curves(features: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """For each crop and channel, the bow and the twist of a cubic that rises from black to white.
+
+    With them, no colour of a theme can be learnt by heart.
+    """
+    shared, own = (random.uniform(-BEND, BEND, (len(features), 2, count)) for count in (1, 3))
+    return np.tile(shared + own, features.shape[3] // 3)
 
 
-def _shows_marker(features: np.ndarray) -> bool:
+def _show_marker(features: np.ndarray) -> np.ndarray:
     """Only its yellow or green tells a marker pen from a selection."""
-    pixels = features[::3, ::3]
-    return int(np.count_nonzero((pixels[..., -2] > 230) & (pixels[..., -1] < 170))) > 12
+    pixels = features[:, ::3, ::3]
+    return np.asarray(np.count_nonzero((pixels[..., -2] > 230) & (pixels[..., -1] < 170), (1, 2)) > 12)
 
 
 def whitening(batches: Iterable[np.ndarray]) -> np.ndarray:
@@ -50,15 +54,21 @@ def whitening(batches: Iterable[np.ndarray]) -> np.ndarray:
 
 
 class Recolour(keras.layers.Layer):
-    """Apply each crop's matrix. As a layer it runs with the network, so that a GPU does not wait for the processor."""
+    """Apply each crop's curves, then its matrix. As a layer it runs with the network, so that a GPU need not wait."""
 
-    def compute_output_spec(self, features: Tensor, matrices: Tensor) -> Tensor:
+    def __init__(self, toned: bool) -> None:
+        super().__init__()
+        self.toned = toned
+
+    def compute_output_spec(self, features: Tensor, curves: Tensor, matrices: Tensor) -> Tensor:
         return keras.KerasTensor(features.shape)
 
-    def call(self, features: Tensor, matrices: Tensor) -> Tensor:
+    def call(self, features: Tensor, curves: Tensor, matrices: Tensor) -> Tensor:
         shape = ops.shape(features)
-        pixels = ops.reshape(ops.cast(features, "float32"), (shape[0], -1, shape[3]))
-        return ops.reshape(ops.matmul(pixels, matrices[:, :-1, :-1]) + matrices[:, -1:, :-1], shape)
+        x = ops.reshape(ops.cast(features, "float32"), (shape[0], -1, shape[3]))
+        if self.toned:
+            x = x + x * (1 - x / 255) * (curves[:, :1] + curves[:, 1:] * (1 - x / 127.5))
+        return ops.reshape(ops.matmul(x, matrices[:, :-1, :-1]) + matrices[:, -1:, :-1], shape)
 
 
 def absorbed(weights: list[np.ndarray], matrix: np.ndarray) -> list[np.ndarray]:

@@ -121,7 +121,8 @@ class Loop:
 
     def _samples(self) -> list[np.ndarray]:
         steps = range(-(-SAMPLES // self.settings.batch))
-        return [features for (features, _), _ in self._crops(steps, self.unchanged)]
+        crops = self._crops(steps, self.unchanged)
+        return [crops[step][0][0] for step in steps]
 
     def _phase(self, learner: keras.Model, steps: range, whitening: np.ndarray, rounding: bool) -> None:
         """A `rounding` learner shares the weights of `self.model`, and has no time limit."""
@@ -130,8 +131,9 @@ class Loop:
             if not rounding:
                 self.model.set_weights(colours.absorbed(folded_weights(learner), whitening))
 
-        inputs = keras.Input(learner.input.shape[1:], dtype="uint8"), keras.Input(self.unchanged.shape)
-        trainer = keras.Model(inputs, learner(colours.Recolour()(*inputs)))
+        features = keras.Input(learner.input.shape[1:], dtype="uint8")
+        inputs = features, keras.Input((2, features.shape[3])), keras.Input(self.unchanged.shape)
+        trainer = keras.Model(inputs, learner(colours.Recolour(bool(self.settings.toned))(*inputs)))
         compile_for(trainer, self.settings, quantizing=rounding)
         state = [*trainer.variables, *trainer.optimizer.variables]
         length = max(-(-len(steps) // ROUNDS), SHORTEST_ROUND)

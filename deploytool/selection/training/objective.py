@@ -11,7 +11,7 @@ from deploytool.selection.layers import Tensor
 from deploytool.selection.training.settings import Settings
 
 SELECTED_WEIGHT = 0.3
-PEAK_WEIGHT = 0.1
+PEAK_WEIGHT = 0.2
 CLIP = -math.log(1e-8)
 
 
