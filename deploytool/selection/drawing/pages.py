@@ -35,7 +35,7 @@ class Page:
         self.inks = [look.coloured_ink_on(look.paper) for _ in range(5)]
         self.marker = look.choice(MARKERS) if look.chance(0.35 if kind in ("web", "letter") else 0.04) else None
         self.marking = 0  # how many more runs of words the marker pen covers
-        self.coloured = look.choice((0.45, 0.45, 0.001) if kind == "code" else (0.15, 0.001))  # of source code
+        self.coloured = look.choice((0.45, 0.45, 0.001) if kind == "code" else (0.25, 0.001))  # of source code
         self.radius = look.choice((0, 0, 2, 4, 6, 14))
 
     def write(self) -> None:
@@ -193,15 +193,17 @@ class Page:
                 canvas.fill((self.left, top, self.right, bottom), bar)
         for piece in pieces:
             canvas.mask[canvas.at(piece)] = True
-        style = look.choices(
-            ("under", "sheer", "over", "inverted"), (68, 10, 18, 4) if self.kind != "terminal" else (85, 0, 0, 15)
-        )[0]
+        odds = (55, 0, 0, 10, 35) if self.kind == "terminal" else (68, 10, 18, 4, 0)
+        style = look.choices(("under", "sheer", "over", "inverted", "swapped"), odds)[0]
         radius = 3 if look.chance(0.06) else 0
         for piece in pieces if style in ("under", "sheer") else ():
             canvas.fill(piece, look.highlight, 1 if style == "under" else 0.8, radius)
+        if style == "swapped":
+            self._fill_with_inks()
+        selected_ink = {"under": look.highlight_ink, "sheer": look.highlight_ink, "swapped": look.paper}.get(style)
         for line in self.lines:
             for text in line.texts:
-                canvas.paint(text, look.highlight_ink if style in ("under", "sheer") else None)
+                canvas.paint(text, selected_ink)
         if style == "inverted":
             canvas.pixels[canvas.mask] ^= 255
         elif style == "over":
@@ -211,6 +213,15 @@ class Page:
                 canvas.fill(piece, tint, opacity)
         if self.lines and look.chance(0.4):
             self._caret()
+
+    def _fill_with_inks(self) -> None:
+        """Reverse video: each word's own colour becomes its ground."""
+        canvas = self.canvas
+        canvas.pixels[canvas.mask] = self.look.ink
+        for line in self.lines:
+            for text in line.texts:
+                place = canvas.at((text.x, line.top, text.right, line.bottom))
+                canvas.pixels[place][canvas.mask[place]] = text.colour
 
     def _shows(self, piece: Box) -> bool:
         """A selection cannot be seen on a banner of its own colour."""
