@@ -211,7 +211,12 @@ class Page:
             opacity = min(max(look.uniform(0.1, 0.45), 14 / (tint.distance(look.paper) + 1)), 0.6)
             for piece in pieces:
                 canvas.fill(piece, tint, opacity)
-        if self.lines and look.chance(0.4):
+            if len(pieces) == 1 and look.chance(0.5):
+                canvas.outline(pieces[0], look.paper.mix(tint, look.uniform(opacity, 1)))
+        if pieces and self.kind in ("code", "letter") and look.chance(0.5):  # editors keep the caret at one end
+            (_, top, _, bottom), end = look.choice(((pieces[0], pieces[0][0]), (pieces[-1], pieces[-1][2])))
+            canvas.fill((end, top, end + look.choice((1, 1, 2)), bottom), look.ink)
+        elif self.lines and look.chance(0.4):
             self._caret()
 
     def _fill_with_inks(self) -> None:
