@@ -8,15 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 CELL = 8
-POSSIBLE, SELECTED, SURE, CERTAIN = 30, 128, 220, 250  # of 255
+POSSIBLE, SELECTED, SURE, CERTAIN = 12, 128, 220, 250  # of 255
 SIGNS = 4  # that a piece needs, of six: a sharp edge on each side, being large, and a certain cell
 LARGE = 60  # cells
 SHARP = 8  # an edge's score
 SHOWN = 5  # of a cell's 16 probes
-NEAR, FAR = 24, 72  # pixels above or below the selection
+NEAR = 72  # pixels above or below the selection
 PROBES = 8  # points along an edge
 REACH = 12  # pixels that an edge may move
 SWEEP = 64  # pixels that a pin may move outward
+VETO = 5  # votes that a column loses outside the possible cells; each pixel of the fill gives two
 SHARE = 12  # of a piece's 64 probes, that give it the selection's colour
 TOLERANCE = 10  # levels by which a pixel may differ from the fill in each channel
 
@@ -27,6 +28,7 @@ _PENALTIES = 2 * np.maximum(abs(_OFFSETS) - CELL // 2, 0)
 _LINES = np.arange(-REACH - 1, REACH + 1)  # an edge at n lies between the lines n - 1 and n
 _PARTS = 2 * np.arange(PROBES) + 1
 _IN_CELL = np.arange(1, CELL, 2)
+_SIDES = np.array([[-CELL // 2], [CELL // 2]])
 
 
 class _Pieces(NamedTuple):
@@ -61,18 +63,24 @@ def find_regions(mask: np.ndarray, screenshot: np.ndarray) -> tuple[list[Rect], 
     highest, lowest = min(top[i] for i in kept), max(bottom[i] for i in kept)
     first = min((i for i in kept if top[i] < highest + CELL), key=left.__getitem__)
     last = max((i for i in kept if bottom[i] > lowest - CELL), key=right.__getitem__)
-    leftward = screenshot[top[first] :][:CELL, max(left[first] - SWEEP, 0) : right[first]][:, ::-1]
-    rightward = screenshot[: bottom[last]][-CELL:, left[last] : right[last] + SWEEP]
-    start_x = right[first] - (_run(leftward, fill[first]) or right[first] - left[first])
-    end_x = left[last] + (_run(rightward, fill[last]) or right[last] - left[last])
+    start_x = _end(mask, screenshot, fill[first], top[first], right[first], left[first])
+    end_x = _end(mask, screenshot, fill[last], bottom[last] - CELL, left[last], right[last])
     rects = [(x0, y0, x1 - x0, y1 - y0) for x0, y0, x1, y1 in boxes[kept].tolist()]
     return rects, (start_x, top[first]), (end_x, bottom[last])
 
 
-def _run(rows: np.ndarray, fill: np.ndarray) -> int:
-    """How many columns from the first hold the fill, through glyphs. One with under two such pixels counts against."""
-    gains = np.cumsum(2 * _close(rows, fill).sum(0) - 3)
-    return int(gains.argmax()) + 1 if gains.max() > 0 else 0
+def _end(mask: np.ndarray, screenshot: np.ndarray, fill: np.ndarray, top: int, start: int, stop: int) -> int:
+    """Where the selection ends in CELL rows, going from one edge past the other. Each column votes by its fill.
+
+    The mask has a say too, as inverse video gives the letters beyond the selection the fill's colour.
+    """
+    step, width = 1 if stop > start else -1, screenshot.shape[1]
+    edges = np.arange(start, min(max(stop + step * SWEEP, 0), width), step)
+    xs = np.minimum(edges, edges + step)
+    around = mask[min(max(top + CELL // 2, 0) // CELL, len(mask) - 1), np.clip(xs + _SIDES, 0, width - 1) // CELL]
+    filled = _close(screenshot[max(top, 0) : top + CELL, xs], fill).sum(0)
+    sums = np.cumsum(2 * filled - 3 - VETO * (around.max(0) < POSSIBLE))
+    return int(edges[sums.argmax()]) + step if sums.max() > 0 else stop
 
 
 def _close(pixels: np.ndarray, colour: np.ndarray) -> np.ndarray:
@@ -94,12 +102,11 @@ def _completed(mask: np.ndarray, screenshot: np.ndarray, colour: np.ndarray) -> 
 def _members(pieces: _Pieces, colour: np.ndarray, anchor: np.ndarray) -> np.ndarray:
     """Sure pieces of the colour; then, outward, its unsure ones, and good ones that a background has tinted."""
     same = _close(pieces.fill, colour)
-    reach = np.where(same, FAR, NEAR)
     _, top, _, bottom = pieces.boxes.T
     members = same & pieces.sure
     while True:
         highest, lowest = top[members].min(initial=anchor[1]), bottom[members].max(initial=anchor[3])
-        joining = ~members & (same | (pieces.merit > 0)) & (top <= lowest + reach) & (bottom >= highest - reach)
+        joining = ~members & (same | (pieces.merit > 0)) & (top <= lowest + NEAR) & (bottom >= highest - NEAR)
         if not joining.any():
             return np.asarray(members)
         members |= joining

@@ -14,7 +14,7 @@ from deploytool.selection.regions import find_regions
 
 FILE = Path(__file__).parents[1] / "vectors" / "regions.json"
 BLUE = [51, 144, 255]
-CONFIDENCES = [29, 30, 127, 128, 219, 220, 249, 250, 255]
+CONFIDENCES = [11, 12, 127, 128, 219, 220, 249, 250, 255]
 SHAPES = {
     "nothing": [],
     "word": [[43, 21, 38, 17]],
@@ -65,9 +65,20 @@ def scattered(seed):
     return described(f"scattered {seed}", width, height, boxes, mask)
 
 
+def inverse_video(seed):
+    """A line whose letters have the fill's colour, beyond the selection."""
+    random, ink = Random(seed), [20, 20, 20]
+    left, right = random.randint(40, 60), random.randint(200, 220)
+    letters = [[x, 16, 1, 14, *ink] for x in range(0, 300, 3)]
+    boxes = [[0, 0, 300, 50, 250, 250, 250], *letters, [left, 14, right - left, 18, *ink]]
+    mask = cells(paint(300, 50, [[left, 14, right - left, 18, 1, 1, 1]])[..., 0] > 0).astype(np.uint8) * 255
+    return described(f"inverse video {seed}", 300, 50, boxes, mask), (left, 14), (right, 32)
+
+
 def vectors():
     cases = [case(name, rects) for name, rects in SHAPES.items()] + [scattered(seed) for seed in range(24)]
     cases += [case(f"{name}, noise {n}", rects, Random(f"{name}{n}")) for name, rects in SHAPES.items() for n in (1, 2)]
+    cases += [inverse_video(seed)[0] for seed in range(9)]
     return "[\n" + ",\n".join(json.dumps(one, separators=(",", ":")) for one in cases) + "\n]\n"
 
 

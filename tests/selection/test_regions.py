@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from deploytool.selection.dataset import cells
 from deploytool.selection.regions import find_regions
-from tests.selection.make_vectors import BLUE, FILE, SHAPES, case, paint, vectors
+from tests.selection.make_vectors import BLUE, FILE, SHAPES, case, inverse_video, paint, vectors
 
 
 def test_the_vectors_that_the_apps_check_are_current():
@@ -74,6 +74,12 @@ def test_pins_follow_the_fill_where_the_network_stops_short_or_runs_on(seen):
     mask = np.zeros((10, 25), np.uint8)
     mask[4:6, seen] = 255
     assert find_regions(mask, screenshot)[1:] == ((35, 32), (142, 48))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_pins_in_inverse_video_do_not_run_on_through_letters(seed):
+    found, start, end = inverse_video(seed)
+    assert np.abs(np.subtract((found["start"], found["end"]), (start, end))).max() <= 8
 
 
 def test_a_last_line_of_one_dense_letter_takes_the_selections_colour():

@@ -1,7 +1,7 @@
 // From the mask to rectangles and pins. tests/vectors/regions.json holds this to the Python and Java versions.
 
 let cell = 8
-private let possible: UInt8 = 30  // of 255
+private let possible: UInt8 = 12  // of 255
 private let selected: UInt8 = 128
 private let sure: UInt8 = 220
 private let certain: UInt8 = 250
@@ -9,11 +9,11 @@ private let signsNeeded = 4  // of six: a sharp edge on each side, being large, 
 private let large = 60  // cells
 private let sharp = 8  // an edge's score
 private let shown = 5  // of a cell's 16 probes
-private let near = 24  // pixels above or below the selection
-private let far = 72
+private let near = 72  // pixels above or below the selection
 private let probes = 8  // points along an edge
 private let reach = 12  // pixels that an edge may move
 private let sweep = 64  // pixels that a pin may move outward
+private let veto = 5  // votes that a column loses outside the possible cells
 private let share = 12  // of a piece's 64 probes, that give it the selection's colour
 private let tolerance: Int16 = 10  // levels by which a pixel may differ from the fill in each channel
 
@@ -59,24 +59,26 @@ extension Frame {
       let last = kept.filter({ $0.box.bottom > lowest - cell }).min(by: { $0.box.right > $1.box.right })
     else { return nil }
     // A band's lines may differ, so only its outer rows count.
-    let startX = end(of: first.fill, top: first.box.top, from: first.box.right, past: first.box.left)
-    let endX = end(of: last.fill, top: last.box.bottom - cell, from: last.box.left, past: last.box.right)
+    let startX = end(mask, first.fill, top: first.box.top, from: first.box.right, past: first.box.left)
+    let endX = end(mask, last.fill, top: last.box.bottom - cell, from: last.box.left, past: last.box.right)
     return Selection(
       boxes: kept.map(\.box), start: Point(startX, first.box.top), end: Point(endX, last.box.bottom),
       screen: Point(width, height))
   }
 
-  /// Where the fill ends in a cell's rows. A column with under two of its pixels counts against.
-  private func end(of fill: Colour, top: Int, from: Int, past: Int) -> Int {
+  /// Where the selection ends in a cell's rows. Each column votes by its fill and by the mask.
+  private func end(_ mask: [UInt8], _ fill: Colour, top: Int, from: Int, past: Int) -> Int {
     let step = past > from ? 1 : -1
+    let row: Int = min(max(top + cell / 2, 0) / cell, cells(height) - 1) * cells(width)
     var best: Edge = (past, 0)
-    var gain = 0
+    var sum = 0
     for edge in stride(from: from, to: max(0, min(past + step * sweep, width)), by: step) {
-      gain -= 3
-      for y in max(top, 0)..<min(top + cell, height) where isClose(colour(min(edge, edge + step), y), fill) {
-        gain += 2
-      }
-      if gain > best.score { best = (edge + step, gain) }
+      let x = min(edge, edge + step)
+      let left: UInt8 = mask[row + max(x - cell / 2, 0) / cell]
+      let right: UInt8 = mask[row + min(x + cell / 2, width - 1) / cell]
+      sum -= max(left, right) < possible ? 3 + veto : 3
+      for y in max(top, 0)..<min(top + cell, height) where isClose(colour(x, y), fill) { sum += 2 }
+      if sum > best.score { best = (edge + step, sum) }
     }
     return best.at
   }
@@ -92,7 +94,7 @@ extension Frame {
       let grown = all.filter { piece in
         let same = isClose(piece.fill, best.fill)
         let distance = max(piece.box.top - lowest, highest - piece.box.bottom)
-        return same ? piece.sure || distance <= far : piece.merit > 0 && distance <= near
+        return same ? piece.sure || distance <= near : piece.merit > 0 && distance <= near
       }
       if grown.count == members.count { return members }
       members = grown

@@ -6,7 +6,7 @@ import java.util.List;
 /** From the mask to rectangles and pins. tests/vectors/regions.json holds it to the Python and Swift versions. */
 public final class Regions {
   static final int CELL = 8;
-  private static final int POSSIBLE = 30; // of 255
+  private static final int POSSIBLE = 12; // of 255
   private static final int SELECTED = 128;
   private static final int SURE = 220;
   private static final int CERTAIN = 250;
@@ -14,11 +14,11 @@ public final class Regions {
   private static final int LARGE = 60; // cells
   private static final int SHARP = 8; // an edge's score
   private static final int SHOWN = 5; // of a cell's 16 probes
-  private static final int NEAR = 24; // pixels above or below the selection
-  private static final int FAR = 72;
+  private static final int NEAR = 72; // pixels above or below the selection
   private static final int PROBES = 8; // points along an edge
   private static final int REACH = 12; // pixels that an edge may move
   private static final int SWEEP = 64; // pixels that a pin may move outward
+  private static final int VETO = 5; // votes that a column loses outside the possible cells
   private static final int SHARE = 12; // of a band's 64 probes, that give it the selection's colour
   private static final int TOLERANCE = 10; // levels by which a pixel may differ from the fill in each channel
 
@@ -86,25 +86,29 @@ public final class Regions {
       return null;
     }
     // A band's lines may differ, so only its outer rows count.
-    int startX = end(first.fill, first.box.top, first.box.right, first.box.left);
-    int endX = end(last.fill, last.box.bottom - CELL, last.box.left, last.box.right);
+    int startX = end(mask, first.fill, first.box.top, first.box.right, first.box.left);
+    int endX = end(mask, last.fill, last.box.bottom - CELL, last.box.left, last.box.right);
     return new Selection(boxes, new Point(startX, first.box.top), new Point(endX, last.box.bottom), width, height);
   }
 
-  /** Where the fill ends in CELL rows, going from one edge past the other. A column under two pixels counts against. */
-  private int end(int fill, int top, int from, int to) {
+  /** Where the selection ends in CELL rows, going from one edge past the other. Columns vote by fill and mask. */
+  private int end(byte[] mask, int fill, int top, int from, int to) {
     int step = to > from ? 1 : -1;
     int limit = Math.max(0, Math.min(to + step * SWEEP, width));
+    int row = Math.min(Math.max(top + CELL / 2, 0) / CELL, cells(height) - 1) * cells(width);
     int end = to;
-    int gain = 0;
+    int sum = 0;
     int most = 0;
     for (int edge = from; edge != limit; edge += step) {
-      gain -= 3;
+      int x = Math.min(edge, edge + step);
+      int left = mask[row + Math.max(x - CELL / 2, 0) / CELL] & 0xff;
+      int right = mask[row + Math.min(x + CELL / 2, width - 1) / CELL] & 0xff;
+      sum -= 3 + (Math.max(left, right) < POSSIBLE ? VETO : 0);
       for (int y = Math.max(top, 0); y < Math.min(top + CELL, height); y++) {
-        gain += isClose(pixels[y * width + Math.min(edge, edge + step)], fill) ? 2 : 0;
+        sum += isClose(pixels[y * width + x], fill) ? 2 : 0;
       }
-      if (gain > most) {
-        most = gain;
+      if (sum > most) {
+        most = sum;
         end = edge + step;
       }
     }
@@ -131,8 +135,7 @@ public final class Regions {
       members.clear();
       for (Band band : bands) {
         boolean same = isClose(band.fill, best.fill);
-        int reach = same ? FAR : NEAR;
-        boolean near = band.box.top <= lowest + reach && band.box.bottom >= highest - reach;
+        boolean near = band.box.top <= lowest + NEAR && band.box.bottom >= highest - NEAR;
         if (same ? band.sure || near : band.merit > 0 && near) {
           members.add(band);
           highest = Math.min(highest, band.box.top);
