@@ -38,13 +38,14 @@ def even_loss(labels: Tensor, logits: Tensor) -> Tensor:
     """Misses and false alarms weigh the same, which keeps edges sharp; images with small selections weigh more.
 
     The surest selected cell and the worst false one count again, as they decide whether a rectangle appears.
+    The sum counts by its logarithm, or one false pane would outweigh a hundred missed words.
     """
     labels, losses = _log_loss(labels, logits)
     count = ops.sum(labels, (1, 2))
     near = ops.max_pool(labels[..., None], 3, 1, "same")[..., 0]
     found = ops.min(losses + 1e4 * (1 - labels), (1, 2)) * ops.minimum(count, 1)
     alarm = ops.max(losses * (1 - near), (1, 2))
-    return ops.sum(losses, (1, 2)) / ops.sqrt(count + 200) / 20 + PEAK_WEIGHT * (found + alarm)
+    return ops.log1p(ops.sum(losses, (1, 2)) / ops.sqrt(count + 200) / 20) + PEAK_WEIGHT * (found + alarm)
 
 
 class CropLosses(keras.metrics.Metric):
