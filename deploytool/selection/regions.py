@@ -28,7 +28,6 @@ _PENALTIES = 2 * np.maximum(abs(_OFFSETS) - CELL // 2, 0)
 _LINES = np.arange(-REACH - 1, REACH + 1)  # an edge at n lies between the lines n - 1 and n
 _PARTS = 2 * np.arange(PROBES) + 1
 _IN_CELL = np.arange(1, CELL, 2)
-_SIDES = np.array([[-CELL // 2], [CELL // 2]])
 
 
 class _Pieces(NamedTuple):
@@ -75,12 +74,12 @@ def _end(mask: np.ndarray, screenshot: np.ndarray, fill: np.ndarray, top: int, s
     The mask has a say too, as inverse video gives the letters beyond the selection the fill's colour.
     """
     step, width = 1 if stop > start else -1, screenshot.shape[1]
-    edges = np.arange(start, min(max(stop + step * SWEEP, 0), width), step)
-    xs = np.minimum(edges, edges + step)
-    around = mask[min(max(top + CELL // 2, 0) // CELL, len(mask) - 1), np.clip(xs + _SIDES, 0, width - 1) // CELL]
-    filled = _close(screenshot[max(top, 0) : top + CELL, xs], fill).sum(0)
-    sums = np.cumsum(2 * filled - 3 - VETO * (around.max(0) < POSSIBLE))
-    return int(edges[sums.argmax()]) + step if sums.max() > 0 else stop
+    low, high = sorted((start, min(max(stop + step * SWEEP, 0), width)))
+    possible = np.repeat(mask[min(max(top + CELL // 2, 0) // CELL, len(mask) - 1)] >= POSSIBLE, CELL)
+    near = np.convolve(possible, np.ones(CELL + 1, bool))[CELL // 2 :][low:high]  # within half a cell
+    filled = _close(screenshot[max(top, 0) : top + CELL, low:high], fill).sum(0)
+    sums = np.cumsum((2 * filled - 3 - VETO * ~near)[::step])
+    return start + step * (int(sums.argmax()) + 1) if sums.max() > 0 else stop
 
 
 def _close(pixels: np.ndarray, colour: np.ndarray) -> np.ndarray:
@@ -165,8 +164,8 @@ def _fills(probes: np.ndarray, colour: np.ndarray | None) -> np.ndarray:
 def _snap(image: np.ndarray, fill: np.ndarray, edges: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Move both edges along the image's first axis to where the fill ends, if that is near; count the sharp ones."""
     lines = edges[..., None] + _LINES
-    inside = np.clip(lines, 0, len(image) - 1)
-    filled = _close(image[inside[..., None], probes[:, None]], fill[:, None, None]).sum(3) * (lines == inside)
+    inside = np.minimum(np.maximum(lines, 0), len(image) - 1)
+    filled = _close(image[inside, probes.T[:, None, :, None]], fill[:, None]).sum(0) * (lines == inside)
     before, after = filled[..., :-1], filled[..., 1:]
     score = np.array([4 * after[0] - 8 * before[0], 4 * before[1] - 8 * after[1]]) - _PENALTIES
     best = score.max(2)

@@ -37,6 +37,15 @@ def test_the_weighted_loss_for_mixed_empty_and_full_masks():
     assert np.allclose(weighted_loss(labels[2:], logits[2:] * 100), -math.log(1e-8))
 
 
+def test_a_false_pane_weighs_like_a_few_missed_words():
+    labels = np.zeros((2, 100, 160), np.uint8)
+    labels[0, 4:6, 4:9] = 1
+    logits = np.stack([np.full((100, 160), -9.0), np.full((100, 160), 3.0)]).astype(np.float32)
+    logits[0, 4:6, 4:9] = -3
+    word, pane = np.asarray(even_loss(labels, logits))
+    assert 2 * word < pane < 10 * word
+
+
 def test_the_even_loss_prefers_one_sure_cell_and_no_stray_one():
     labels = np.zeros((4, 8, 8), np.uint8)
     labels[:, 1, 1:3] = 1
