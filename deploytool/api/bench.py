@@ -77,7 +77,7 @@ def _named_apart(sources: list[Source]) -> list[Source]:
     return [replace(s, name=s.path.as_posix()) if count[s.name] > 1 and s.path else s for s in distinct]
 
 
-def _variants(source: Source, recipe: Recipe, rejected: list[InputError]) -> Generator[Artifact, None, None]:
+def _variants(source: Source, recipe: Recipe, rejected: list[InputError]) -> Generator[Artifact]:
     """One bad model does not stop the others from being measured."""
     try:
         yield from convert_model(source, recipe)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from deploytool.api.recipes import ConversionOptions
 from deploytool.config import Config
@@ -13,8 +13,7 @@ from deploytool.measure.plan import Plan, all_settings
 from deploytool.measure.station import Site, Station
 from deploytool.outputs import PathLike
 
-T = TypeVar("T")
-OneOrMore: TypeAlias = T | Sequence[T] | None
+type OneOrMore[T] = T | Sequence[T] | None
 
 
 class MeasuringOptions(ConversionOptions, total=False):

@@ -35,7 +35,7 @@ def command(
         print(printable("\n".join(line for artifact in artifacts for line in _describe(artifact))))
 
 
-def _describe(artifact: "Artifact") -> list[str]:
+def _describe(artifact: Artifact) -> list[str]:
     assert artifact.path
     assert artifact.file
     file, accuracy = artifact.file, artifact.accuracy

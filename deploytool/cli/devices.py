@@ -20,7 +20,7 @@ def command(config: options.ConfigFile = None, as_json: options.Json = False) ->
         table[0][-1] = ""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
     for device in found:
         if device.remedy:
             say(f"{device.id}: {device.remedy}")

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -11,7 +11,6 @@ from typer import Option
 if TYPE_CHECKING:
     from deploytool.results.format import Result
 
-T = TypeVar("T")
 Out = Annotated[Path | None, Option(metavar="DIR", help="Output folder. Default: a new one in deploytool-results/.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what an earlier run left in --out.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON on stdout.")]
@@ -69,7 +68,7 @@ def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value, enc_hook=str)) + b"\n")
 
 
-def finish(result: "Result", as_json: bool) -> None:
+def finish(result: Result, as_json: bool) -> None:
     """Print a result, and exit with its code."""
     if as_json:
         print_json(result)
@@ -80,6 +79,6 @@ def finish(result: "Result", as_json: bool) -> None:
     raise typer.Exit(result.exit_code)
 
 
-def call(function: Callable[..., T], parameters: dict[str, object]) -> T:
+def call[T](function: Callable[..., T], parameters: dict[str, object]) -> T:
     """Call a function whose keywords are the command's own parameters."""
     return function(**{name: value for name, value in parameters.items() if name != "as_json"})

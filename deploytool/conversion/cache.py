@@ -64,7 +64,7 @@ class Entry:
             os.utime(self.folder)
             if all((self.folder / name).stat().st_size == size for name, size in sizes.items()):
                 return True
-        except (OSError, msgspec.DecodeError):
+        except OSError, msgspec.DecodeError:
             pass
         self.discard()
         return False

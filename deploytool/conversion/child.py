@@ -57,7 +57,7 @@ class Child:
         while True:
             try:
                 kind, value = pickle.load(self.process.stdout)
-            except (EOFError, pickle.UnpicklingError):
+            except EOFError, pickle.UnpicklingError:
                 raise ChildFailed(_ending(self.process.wait())) from None
             if kind == "progress":
                 advance(value)

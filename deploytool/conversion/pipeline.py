@@ -32,7 +32,7 @@ DERIVER = "deploytool.conversion.deriver:Deriver"
 PATIENCE_SECONDS = 2
 
 
-def convert_model(source: Source, recipe: Recipe) -> Generator[Artifact, None, None]:
+def convert_model(source: Source, recipe: Recipe) -> Generator[Artifact]:
     """Yield each variant as soon as it is ready. Raise InputError for what dooms them all."""
     is_ready_made = source.path is not None and model_kind(source.path) == "tflite"
     recipe = complete(source, replace(recipe, timing_only=True) if is_ready_made else recipe)

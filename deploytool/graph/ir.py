@@ -78,7 +78,7 @@ class Graph:
     outputs: list[Tensor]
     input_names: list[str] = field(default_factory=list)
     output_names: list[str] = field(default_factory=list)
-    bodies: list["Graph"] = field(default_factory=list)  # of WHILE and IF: subgraphs 1, 2...
+    bodies: list[Graph] = field(default_factory=list)  # of WHILE and IF: subgraphs 1, 2...
 
     def readers(self) -> dict[Tensor, list[Node]]:
         found = defaultdict(list)
@@ -94,7 +94,7 @@ class Graph:
         used = (tensor for node in self.nodes for tensor in (*node.inputs, *node.outputs))
         return [tensor for tensor in dict.fromkeys((*self.inputs, *used, *self.outputs)) if tensor is not ABSENT]
 
-    def copy(self) -> "Graph":
+    def copy(self) -> Graph:
         """A graph to edit freely. Arrays are shared, so replace them and never write into them."""
         twin = {tensor: copy.copy(tensor) for tensor in self.tensors()} | {ABSENT: ABSENT}
         nodes = [copy.copy(node) for node in self.nodes]

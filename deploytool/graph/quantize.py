@@ -44,9 +44,9 @@ class _Group:
     high: float
     widest: float = np.inf  # how far the range may be widened
     fixed: tuple[float, int] | None = None
-    merged: "_Group | None" = None
+    merged: _Group | None = None
 
-    def root(self) -> "_Group":
+    def root(self) -> _Group:
         group = self
         while group.merged:
             group = group.merged

@@ -102,7 +102,7 @@ _INT8["RELU_N1_TO_1"] = 1
 _FLOAT_WITH_INT8_WEIGHTS = {"CONV_2D": 5, "FULLY_CONNECTED": 9}
 
 
-def needed(node: "Node") -> int:
+def needed(node: Node) -> int:
     """The node's own version, raised for what quantising and rewriting have done to it."""
     types = [tensor.type for tensor in node.inputs]
     found = [node.version]

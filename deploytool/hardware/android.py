@@ -48,7 +48,7 @@ class AndroidDevice:
         self._one_call = threading.RLock()
         self._lock_depth = 0
         self._local_lock = ExitStack()
-        self._claim: tuple[Generator[bytes, None, None], str] | None = None
+        self._claim: tuple[Generator[bytes], str] | None = None
         self._closed = False
         self._given_up: tuple[float, DeviceError] | None = None
         self._conditions = android_conditions.ConditionsReader()

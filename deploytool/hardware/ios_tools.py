@@ -4,7 +4,7 @@ import re
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import msgspec
 
@@ -14,7 +14,6 @@ from deploytool.results.format import DeviceInfo
 
 QUERY_S = 60
 TRANSFER_S = 900
-T = TypeVar("T")
 
 
 class Listed(msgspec.Struct):
@@ -52,7 +51,7 @@ def _run(argv: list[str], timeout: float) -> subprocess.CompletedProcess[str]:
         raise TransientError(f"`{' '.join(argv[:4])}` gave no answer in {timeout:g} s. Check the cable.") from error
 
 
-def _decode(text: str | bytes, shape: type[T], program: str) -> T:
+def _decode[T](text: str | bytes, shape: type[T], program: str) -> T:
     try:
         return msgspec.json.decode(text, type=shape)
     except msgspec.DecodeError as error:

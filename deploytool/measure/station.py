@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from deploytool.conversion.recipe import Artifact
 from deploytool.errors import DeviceError, TransientError
@@ -17,7 +17,6 @@ from deploytool.runners.runner import Job, Runner, Timing
 ATTEMPTS = 4
 HOT_REDOS = 2
 COOLING_POLL_S = 3
-T = TypeVar("T")
 
 
 class DeviceLost(DeviceError):
@@ -86,7 +85,7 @@ class Station:
             self.attempt(lambda: stack.enter_context(self.device.lock()))
             yield
 
-    def attempt(self, step: Callable[[], T]) -> T:
+    def attempt[T](self, step: Callable[[], T]) -> T:
         """Run a step again from its start each time that the device drops out and comes back."""
         for attempt in range(1, ATTEMPTS + 1):
             if self._closed:

@@ -60,7 +60,7 @@ def table_html(table: Table) -> Markup:
         mark = "" if column.group else str(swatch(column.colour))
         head += f"<th scope=col{'' if numeric else ' class=t'}>{mark}{escape(column.title)}"
     colours = [colour(GREY if column.colour is None else column.colour) for column in columns]
-    body = "\n".join("<tr>" + "".join(map(_entry, row, colours)) for row in table.rows)
+    body = "\n".join("<tr>" + "".join(map(_entry, row, colours, strict=True)) for row in table.rows)
     return Markup(
         f'<div class="scroll{" long" * (len(table.rows) > LONG)}" tabindex=0 role=group '
         f'aria-label="{escape(table.title or columns[0].title)}">'

@@ -64,7 +64,7 @@ class Cell:
     variant: str = ""
     label: str = ""
     colour: int = 0
-    baseline: "Cell | None" = None  # the float variant with the same settings
+    baseline: Cell | None = None  # the float variant with the same settings
 
     @property
     def ok(self) -> bool:

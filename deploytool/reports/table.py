@@ -61,7 +61,7 @@ class Table:
     def numeric(self) -> list[bool]:
         return [any(isinstance(row[n], Value) for row in self.rows[:1]) for n in range(len(self.columns))]
 
-    def trimmed(self, *unwanted: str) -> "Table":
+    def trimmed(self, *unwanted: str) -> Table:
         """Without the named columns, and those that hold nothing."""
         kept = [
             n
@@ -70,5 +70,5 @@ class Table:
         ]
         return self.only(kept)
 
-    def only(self, kept: Sequence[int]) -> "Table":
+    def only(self, kept: Sequence[int]) -> Table:
         return Table([self.columns[n] for n in kept], [[row[n] for n in kept] for row in self.rows], self.title)

@@ -40,7 +40,7 @@ def _checked_out() -> Provenance | None:
     command = ["git", "log", "-1", "--no-show-signature", "--no-color", "--decorate=short", "--format=%H%n%cI%n%D"]
     try:
         output = subprocess.check_output(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=5)
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         return None
     commit, time, refs = output.decode(errors="replace").split("\n")[:3]
     branches = (ref.removeprefix("HEAD -> ") for ref in refs.split(", ") if ref.startswith("HEAD -> "))

@@ -52,13 +52,13 @@ class Peaks(_Step, frozen=True):
 class Residual(_Step, frozen=True):
     """Add the steps' result to their input; activate the sum if the last step is linear."""
 
-    steps: tuple["Step", ...]
+    steps: tuple[Step, ...]
 
 
 class Dense(_Step, frozen=True):
     """Each step sees the block's input and the results of all steps before it."""
 
-    steps: tuple["Step", ...]
+    steps: tuple[Step, ...]
 
 
 class Fractal(_Step, frozen=True):
@@ -71,7 +71,7 @@ class Fractal(_Step, frozen=True):
 class Level(_Step, frozen=True):
     """A level of a U-Net: steps that halve the size, whose result is enlarged and added to their input."""
 
-    steps: tuple["Step", ...]
+    steps: tuple[Step, ...]
 
 
 Step = Conv | Pool | Resample | Shuffle | GlobalContext | Peaks | Residual | Dense | Fractal | Level
@@ -85,7 +85,7 @@ class Design(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     by_rows: bool = False  # reduce whole rows at a time: the same values, several times sooner
 
     @property
-    def folded(self) -> "Design":
+    def folded(self) -> Design:
         """As it is stored after training, with moving averages folded into the convolutions."""
         return replace(self, norm="none") if self.norm == "moving" else self
 

@@ -98,7 +98,7 @@ def evaluate(
         raise InputError(f"{data} has no documents in the {split} split. Capture more, or pass --split all.")
     predictors = [load_predictor(name) for name in names]
     folder = output_dir(out, "evaluate", protect=("evaluation.json",), overwrite=overwrite)
-    result = Evaluation(FORMAT, split, [*map(_summary, names, judge(samples, predictors))])
+    result = Evaluation(FORMAT, split, [*map(_summary, names, judge(samples, predictors), strict=True)])
     write_atomic(folder / "evaluation.json", msgspec.json.encode(result))
 
     curves = [Series(m.model, [Point(*point) for point in m.roc], line=True, dots=False) for m in result.models]

@@ -22,10 +22,10 @@ class Colour(NamedTuple):
     def dark(self) -> bool:
         return 0.3 * self.red + 0.59 * self.green + 0.11 * self.blue < 135
 
-    def mix(self, other: "Colour", share: float) -> "Colour":
+    def mix(self, other: Colour, share: float) -> Colour:
         return Colour(*(round(a + (b - a) * share) for a, b in zip(self, other, strict=True)))
 
-    def distance(self, other: "Colour") -> int:
+    def distance(self, other: Colour) -> int:
         return max(abs(a - b) for a, b in zip(self, other, strict=True))
 
 

@@ -40,7 +40,7 @@ def number(value: float | None, style: str = ".4f") -> Value:
     return Value(MISSING if value is None else format(value, style), value)
 
 
-def overlay(sample: Sample, predictor: "Predictor") -> str:
+def overlay(sample: Sample, predictor: Predictor) -> str:
     screenshot, mask = sample.pair()
     tints = Image.fromarray(TINTS[2 * cells(mask) + (predictor(screenshot) >= 0.5)].repeat(CELL, 0).repeat(CELL, 1))
     image = Image.fromarray(screenshot)

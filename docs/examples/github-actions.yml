@@ -30,7 +30,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
+          python-version: "3.14"
       - name: Install
         run: pip install "git+$DEPLOYTOOL_GIT_URL"
       - name: Measure, and check the budgets
@@ -60,7 +60,7 @@ jobs:
     steps:
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
+          python-version: "3.14"
       - name: Install
         run: pip install "git+$DEPLOYTOOL_GIT_URL"
       - uses: actions/download-artifact@v5
@@ -93,7 +93,7 @@ jobs:
       - uses: actions/checkout@v5 # also clears what the last run left in the workspace
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
+          python-version: "3.14"
       - name: Install
         run: pip install "git+$DEPLOYTOOL_GIT_URL"
       - uses: actions/download-artifact@v5

@@ -1,7 +1,7 @@
 # Save this as .gitlab-ci.yml, and set two CI/CD variables:
 #   DEPLOYTOOL_GIT_URL  where to clone deploytool from; end it with @TAG or @COMMIT to pin it
 #   DEPLOYTOOL_HISTORY  a path outside the build folder, on the runner that keeps the history
-# Runners tagged `phones` and `history` use the shell executor, and have Python 3.11 or later.
+# Runners tagged `phones` and `history` use the shell executor, and have Python 3.14.
 workflow:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
@@ -10,9 +10,9 @@ workflow:
 stages: [measure, report]
 
 default:
-  image: python:3.12
+  image: python:3.14
   before_script:
-    - python3 -m venv .venv
+    - python3.14 -m venv .venv
     - . .venv/bin/activate
     - pip install "git+$DEPLOYTOOL_GIT_URL"
 

@@ -51,11 +51,11 @@ class Frozen:
         (folder / "wiring.json").write_bytes(msgspec.json.encode(self.wiring))
 
     @classmethod
-    def load(cls, folder: Path) -> "Frozen":
+    def load(cls, folder: Path) -> Frozen:
         graph = tf.compat.v1.GraphDef.FromString((folder / FROZEN_GRAPH).read_bytes())
         return cls(graph, msgspec.json.decode((folder / "wiring.json").read_bytes(), type=Wiring))
 
-    def clipped(self) -> "Frozen":
+    def clipped(self) -> Frozen:
         """With activations held to their learned ranges, which a quantisation-aware model may have come to rely on."""
         graph = copy.deepcopy(self.graph)
         for node in [node for node in graph.node if node.name in self.wiring.learned]:

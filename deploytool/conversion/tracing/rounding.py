@@ -73,7 +73,7 @@ class RoundedWeights(keras.Layer):
         return {**super().get_config(), "layer": keras.saving.serialize_keras_object(self.layer)}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "RoundedWeights":
+    def from_config(cls, config: dict[str, Any]) -> RoundedWeights:
         return cls(**config | {"layer": keras.saving.deserialize_keras_object(config["layer"])})
 
     def build(self, shape: Any) -> None:

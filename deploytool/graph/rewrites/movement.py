@@ -55,7 +55,7 @@ def nearest_as_concatenation(editor: Editor, node: Node) -> None:
     if not _moves_floats(node, "RESIZE_NEAREST_NEIGHBOR") or node.options.alignCorners:
         return
     batch, height, width, channels = node.inputs[0].shape
-    (down, spare_rows), (across, spare_columns) = map(divmod, node.output.shape[1:3], (height, width))
+    (down, spare_rows), (across, spare_columns) = map(divmod, node.output.shape[1:3], (height, width), strict=True)
     is_whole = not spare_rows and not spare_columns and {down, across} <= {1, 2, 4, 8}
     if is_whole and down * across > 1 and channels <= _THIN:
         pixels = editor.reshape(node.inputs[0], (batch * height, 1, width, 1, channels))

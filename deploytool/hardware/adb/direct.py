@@ -61,11 +61,11 @@ class DirectTransport:
         self._device: AdbDevice | None = None
 
     @classmethod
-    def over_tcp(cls, address: str, host: str, port: int, keys: list[Key]) -> "DirectTransport":
+    def over_tcp(cls, address: str, host: str, port: int, keys: list[Key]) -> DirectTransport:
         return cls(address, lambda: _Socket((host, port)), keys)
 
     @classmethod
-    def over_usb(cls, port: usb.Port, keys: list[Key]) -> "DirectTransport":
+    def over_usb(cls, port: usb.Port, keys: list[Key]) -> DirectTransport:
         return cls(port.serial, port.wire, keys)
 
     def _connect(self) -> AdbDevice:
@@ -97,7 +97,7 @@ class DirectTransport:
                 raise ConnectionError("it stopped answering") from error
             raise
 
-    def stream(self, command: str) -> Generator[bytes, None, None]:
+    def stream(self, command: str) -> Generator[bytes]:
         with self._session() as device:
             yield from device.streaming_shell(command, read_timeout_s=silence_s(), decode=False)
 

@@ -187,7 +187,7 @@ class ServerTransport:
         phone = f"host:transport-id:{number}" if number else f"host:transport:{self.address}"
         return self._server.open(phone, service)
 
-    def stream(self, command: str) -> Generator[bytes, None, None]:
+    def stream(self, command: str) -> Generator[bytes]:
         with self._open(f"shell:{command}") as connection:
             while data := connection.socket.recv(65536):
                 yield data

@@ -28,7 +28,7 @@ class Transport(Protocol):
 
     address: str
 
-    def stream(self, command: str) -> Generator[bytes, None, None]:
+    def stream(self, command: str) -> Generator[bytes]:
         """Run a shell command and yield its output. Other calls may be made while the stream is open."""
 
     def push(self, local: Path, remote: str, mode: int) -> None: ...

@@ -8,7 +8,7 @@ import usb1
 
 try:
     from adb_shell.transport.usb_transport import UsbTransport
-except (OSError, usb1.USBError):  # libusb is not installed, or cannot start, as in a container
+except OSError, usb1.USBError:  # libusb is not installed, or cannot start, as in a container
     UsbTransport = None
     sys.modules["adb_shell.transport.usb_transport"] = None  # type: ignore[assignment]
 

@@ -5,7 +5,6 @@ import shlex
 import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from deploytool.config import Config
 from deploytool.errors import DeviceError, TransientError
@@ -29,7 +28,6 @@ from deploytool.runners.runner import Job, Profile, Settings, Timing
 
 __all__ = ["BenchmarkModelRunner", "BinaryUnusable"]
 
-T = TypeVar("T")
 _WARMUP_S, _SLICE_WARMUP_S = 0.25, 0.05  # a phone's governor needs a moment under load to raise the clock
 _OUTPUTS, _PROFILE, _PARTITIONS = f"{WORK}/outputs", f"{WORK}/profile.pb", f"{WORK}/partitions.pb"
 _HUNG_UP, _KILLED, _TERMINATED = 129, 137, 143
@@ -182,7 +180,7 @@ class BenchmarkModelRunner:
             )
         return log, timing
 
-    def _read(self, remote: str, parse: Callable[[bytes], T]) -> T:
+    def _read[T](self, remote: str, parse: Callable[[bytes], T]) -> T:
         try:
             return parse(self._device.pull(remote))
         except ValueError as error:

@@ -58,7 +58,7 @@ class Table:
     lines: list[_Line] = field(default_factory=list)
     complete: bool = False
     total_us: float | None = None  # from the "Timings" line below it
-    inner: "Table | None" = None
+    inner: Table | None = None
 
     def feed(self, line: str) -> None:
         head, _, tail = line.split(None, self.prefix_words)[-1].partition("%")

@@ -74,7 +74,7 @@ class Pages(Scene):
         self.width, self.height = self.look.choice(((1024, 640), (1152, 720), (1280, 720), (1440, 800)))
         self.area = self.inside(profile.margins)
 
-    def samples(self, count: int, stop: Event) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
+    def samples(self, count: int, stop: Event) -> Generator[tuple[np.ndarray, np.ndarray]]:
         ours, theirs = socket.socketpair()
         ours.settimeout(PATIENCE_SECONDS)
         with Sandbox(self.home) as sandbox, ours:
@@ -91,7 +91,7 @@ class Pages(Scene):
                     if not (count := count - 1):
                         return
 
-    def _page(self, tab: _Tab) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
+    def _page(self, tab: _Tab) -> Generator[tuple[np.ndarray, np.ndarray]]:
         look = self.look
         self.restyle(Look(str(look.random())))
         tab.call("Page.setDocumentContent", frameId=tab.frame, html=self.render(self.profile.page))

@@ -65,7 +65,7 @@ class Scene:
         except (jinja2.TemplateError, TypeError, ValueError) as error:
             raise InputError(f"A template in the profile of {self.profile.name} is wrong: {error}.") from error
 
-    def samples(self, count: int, stop: Event) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
+    def samples(self, count: int, stop: Event) -> Generator[tuple[np.ndarray, np.ndarray]]:
         """Up to `count` screenshots, each with its mask."""
         with Display(self.home, self.width, self.height, stop) as self.display:
             self._open()

@@ -6,14 +6,11 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from deploytool.errors import DeployError
 
-T = TypeVar("T")
 
-
-def in_child(call: Callable[[], T]) -> T:
+def in_child[T](call: Callable[[], T]) -> T:
     """`call` must pickle, as a functools.partial of a module's function does."""
     with tempfile.TemporaryDirectory() as folder:
         reply = Path(folder, "reply")
