@@ -21,6 +21,12 @@ android {
         ndk.abiFilters += listOf("arm64-v8a", "armeabi-v7a", "x86_64")
     }
 
+    // The build from Debian's tools reads nothing newer.
+    compileOptions {
+        sourceCompatibility = JavaVersion.VERSION_1_8
+        targetCompatibility = JavaVersion.VERSION_1_8
+    }
+
     flavorDimensions += "runtime"
     productFlavors {
         create("litert") {
@@ -34,7 +40,7 @@ android {
 
     // Not debuggable, which would slow it, yet signed with the user's own debug key.
     buildTypes["release"].signingConfig = signingConfigs["debug"]
-    sourceSets["main"].assets.srcDir(shippedAssets.get().asFile)
+    sourceSets["main"].assets.directories += shippedAssets.get().asFile.path
     productFlavors.names.forEach { sourceSets[it].manifest.srcFile("src/flavors/AndroidManifest.xml") }
     testOptions.unitTests.isIncludeAndroidResources = true
 }

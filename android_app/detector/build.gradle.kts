@@ -6,6 +6,10 @@ android {
     namespace = "dev.deploytool.selection"
     compileSdk = libs.versions.target.sdk.get().toInt()
     defaultConfig.minSdk = libs.versions.tflite.min.sdk.get().toInt()
+    compileOptions {
+        sourceCompatibility = JavaVersion.VERSION_1_8
+        targetCompatibility = JavaVersion.VERSION_1_8
+    }
 }
 
 dependencies {

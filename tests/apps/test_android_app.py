@@ -53,7 +53,7 @@ def test_the_dex_file_has_nothing_that_android_5_rejects(android_app):
 
 def test_the_classes_call_only_android_5s_public_api(android_app, tmp_path):
     signature = "net.sf.androidscents.signature:android-api-level-21:5.0.1_r2@signature"
-    maven.fetch([signature, "org.codehaus.mojo:animal-sniffer:1.24"], tmp_path)
+    maven.fetch([signature, "org.codehaus.mojo:animal-sniffer:1.29.1"], tmp_path)
     checker = ("java", "-cp", f"{tmp_path}/*", builds.DESKTOP / "check/ApiCheck.java", "android-api-level-21.signature")
     said = output(*checker, android_app / "build/app.jar", android_app / "build/desktop")
     assert "java.nio.file" in said  # the desktop's own classes show that the check can fail
