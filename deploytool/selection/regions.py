@@ -27,6 +27,7 @@ _OFFSETS = np.arange(-REACH, REACH + 1)
 _PENALTIES = 2 * np.maximum(abs(_OFFSETS) - CELL // 2, 0)
 _LINES = np.arange(-REACH - 1, REACH + 1)  # an edge at n lies between the lines n - 1 and n
 _PARTS = 2 * np.arange(PROBES) + 1
+_VOTES = np.repeat([1, -2], [PROBES**2, 2 * PROBES])
 _IN_CELL = np.arange(1, CELL, 2)
 
 
@@ -116,7 +117,9 @@ def _fit(mask: np.ndarray, screenshot: np.ndarray, colour: np.ndarray | None = N
     height, width = screenshot.shape[:2]
     left, top, right, bottom = np.minimum(np.array(bands) * CELL, (width, height, width, height)).T
     columns = _spread(left, right)
-    fill = _fills(screenshot[_spread(top, bottom)[:, :, None], columns[:, None]].reshape(len(bands), -1, 3), colour)
+    beside = np.clip([top - CELL // 2 - 1, bottom + CELL // 2], 0, height - 1).T
+    probes = screenshot[np.hstack([_spread(top, bottom), beside])[:, :, None], columns[:, None]]
+    fill = _fills(probes.reshape(len(bands), -1, 3), colour)
     (top, bottom), sharp_across = _snap(screenshot, fill, np.array([top, bottom]), columns)
     rows = np.clip(_spread(top, bottom), 0, height - 1)
     (left, right), sharp_down = _snap(screenshot.transpose(1, 0, 2), fill, np.array([left, right]), rows)
@@ -153,11 +156,15 @@ def _spread(start: np.ndarray, stop: np.ndarray) -> np.ndarray:
 
 
 def _fills(probes: np.ndarray, colour: np.ndarray | None) -> np.ndarray:
-    """The colour, if enough probes show it. Else, of every fifth, the first that most are close to: JPEG varies all."""
-    candidates = probes[:, ::5].astype(np.int16)
-    fills = candidates[np.arange(len(probes)), _close(probes[:, None], candidates[:, :, None]).sum(2).argmax(1)]
+    """The colour, if enough probes show it. Else, of every fifth, the first that most are close to: JPEG varies all.
+
+    The last probes lie above and below the band, and vote against: a short word's cells may be mostly paper.
+    """
+    within = probes[:, : PROBES**2]
+    candidates = within[:, ::5].astype(np.int16)
+    fills = candidates[np.arange(len(probes)), (_close(probes[:, None], candidates[:, :, None]) @ _VOTES).argmax(1)]
     if colour is not None:
-        fills[_close(probes, colour).sum(1) >= SHARE] = colour
+        fills[_close(within, colour).sum(1) >= SHARE] = colour
     return fills
 
 

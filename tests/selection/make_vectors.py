@@ -9,8 +9,8 @@ from random import Random
 
 import numpy as np
 
-from deploytool.selection.dataset import cells
-from deploytool.selection.regions import find_regions
+from deploytool.selection.dataset import cells, coverage
+from deploytool.selection.regions import CELL, find_regions
 
 FILE = Path(__file__).parents[1] / "vectors" / "regions.json"
 BLUE = [51, 144, 255]
@@ -75,10 +75,20 @@ def inverse_video(seed):
     return described(f"inverse video {seed}", 300, 50, boxes, mask), (left, 14), (right, 32)
 
 
+def short_word(seed):
+    """Bold letters in the paper's colour, under a mask that takes in every cell that the word touches."""
+    random, paper = Random(seed), [250, 250, 250]
+    x, y, width, height = random.randint(10, 30), random.randint(10, 30), random.randint(22, 26), 17
+    letters = [[left, y + 4, 3, 9, *paper] for left in range(x + 3, x + width - 5, 7)]
+    boxes = [[0, 0, 80, 64, *paper], [x, y, width, height, *BLUE], *letters]
+    mask = (coverage(paint(80, 64, [[x, y, width, height, 1, 1, 1]])[..., 0] > 0, CELL) > 0).astype(np.uint8) * 255
+    return described(f"short word {seed}", 80, 64, boxes, mask), (x, y, width, height)
+
+
 def vectors():
     cases = [case(name, rects) for name, rects in SHAPES.items()] + [scattered(seed) for seed in range(24)]
     cases += [case(f"{name}, noise {n}", rects, Random(f"{name}{n}")) for name, rects in SHAPES.items() for n in (1, 2)]
-    cases += [inverse_video(seed)[0] for seed in range(9)]
+    cases += [made(seed)[0] for made in (inverse_video, short_word) for seed in range(9)]
     return "[\n" + ",\n".join(json.dumps(one, separators=(",", ":")) for one in cases) + "\n]\n"
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from deploytool.selection.dataset import cells
 from deploytool.selection.regions import find_regions
-from tests.selection.make_vectors import BLUE, FILE, SHAPES, case, inverse_video, paint, vectors
+from tests.selection.make_vectors import BLUE, FILE, SHAPES, case, inverse_video, paint, short_word, vectors
 
 
 def test_the_vectors_that_the_apps_check_are_current():
@@ -80,6 +80,12 @@ def test_pins_follow_the_fill_where_the_network_stops_short_or_runs_on(seen):
 def test_pins_in_inverse_video_do_not_run_on_through_letters(seed):
     found, start, end = inverse_video(seed)
     assert np.abs(np.subtract((found["start"], found["end"]), (start, end))).max() <= 8
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_short_word_is_found_though_its_cells_are_mostly_paper(seed):
+    found, rect = short_word(seed)
+    assert found["rects"] == [rect]
 
 
 def test_a_last_line_of_one_dense_letter_takes_the_selections_colour():

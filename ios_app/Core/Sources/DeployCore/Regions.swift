@@ -173,8 +173,12 @@ extension Frame {
   private func fillColour(in box: Box, _ known: Colour?) -> Colour {
     let colours = spread(box.top, box.bottom).flatMap { y in spread(box.left, box.right).map { x in colour(x, y) } }
     if let known, colours.filter({ isClose($0, known) }).count >= share { return known }
+    // Probes above and below vote against, as a short word's cells may be mostly paper.
+    let rows: [Int] = [max(box.top - cell / 2 - 1, 0), min(box.bottom + cell / 2, height - 1)]
+    let beside = rows.flatMap { y in spread(box.left, box.right).map { x in colour(x, y) } }
     let candidates = stride(from: 0, to: colours.count, by: 5).map { (index: Int) -> (colour: Colour, count: Int) in
-      (colours[index], colours.filter { isClose($0, colours[index]) }.count)
+      let alike = { (other: Colour) -> Bool in isClose(other, colours[index]) }
+      return (colours[index], colours.filter(alike).count - 2 * beside.filter(alike).count)
     }
     return candidates.min { $0.count > $1.count }!.colour
   }

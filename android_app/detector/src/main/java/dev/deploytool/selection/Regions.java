@@ -258,10 +258,16 @@ public final class Regions {
     if (colour != null && countClose(colours, colour) >= SHARE) {
       return colour;
     }
+    // Probes above and below vote against, as a short word's cells may be mostly paper.
+    int[] rows = {Math.max(top - CELL / 2 - 1, 0), Math.min(bottom + CELL / 2, height - 1)};
+    int[] beside = new int[2 * PROBES];
+    for (int i = 0; i < beside.length; i++) {
+      beside[i] = pixels[rows[i / PROBES] * width + spread(left, right, i % PROBES)];
+    }
     int commonest = 0;
-    int most = 0;
+    int most = Integer.MIN_VALUE;
     for (int i = 0; i < colours.length; i += 5) {
-      int count = countClose(colours, colours[i]);
+      int count = countClose(colours, colours[i]) - 2 * countClose(beside, colours[i]);
       if (count > most) {
         commonest = colours[i];
         most = count;
