@@ -132,11 +132,16 @@ def train_one_round(data, **options):
 def test_a_run_resumes_after_samples_were_excluded(data, tmp_path, monkeypatch):
     shutil.copytree(data, "fewer")
     monkeypatch.setattr(loop, "SHORTEST_ROUND", 4)
-    options = SMALL | {"steps": 8, "replay": 0.5, "whole": 0.5, "out": "run"}
-    train_one_round("fewer", **options)
+    (tmp_path / "tiny.json").write_bytes(msgspec.json.encode(TINY.folded))
+    options = SMALL | {"steps": 8, "replay": 0.5, "whole": 0.5, "rate": 1e-9}
+    train("fewer", **options, out="before")
+    train_one_round("fewer", **options, out="run")
     (tmp_path / "fewer/excluded.txt").write_text(load_samples("fewer", "train")[0].id)
     assert len(load_samples("fewer")) == len(load_samples(data)) - 1
-    assert [one.step for one in train("fewer", **options).curve] == [4, 8]
+    assert [one.step for one in train("fewer", **options, out="run").curve] == [4, 8]
+    # At this rate nothing is learnt, so only another whitening could move the first kernel by more than its rounding.
+    before, after = (np.load(f"{run}/weights.npz")["arr_0"] for run in ("before", "run"))
+    assert abs(after - before).max() < 0.04 * abs(before).max()
 
 
 def test_an_interrupted_run_ends_with_the_same_weights(data, monkeypatch):

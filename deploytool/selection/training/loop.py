@@ -23,6 +23,7 @@ from deploytool.selection.training.quantizing import folded_weights, on_grid, wi
 from deploytool.selection.training.settings import MODEL, RECORD, WEIGHTS, Round, Training
 from deploytool.selection.training.store import Store, source
 
+BEFORE_ROUNDING, WHITENING = "checkpoint-float.npz", "checkpoint-whitening.npz"
 ROUNDS = 10
 SHORTEST_ROUND = 250
 WATCHED = 200  # validation screens that are scored after each round
@@ -85,9 +86,9 @@ class Loop:
 
     def run(self) -> None:
         settings = self.settings
-        before_rounding = self.folder / "checkpoint-float.npz"
+        before_rounding = self.folder / BEFORE_ROUNDING
         if self.step <= settings.steps:
-            whitening = colours.whitening(self._samples()) if self._whitens() else self.unchanged
+            whitening = self._whitening() if self._whitens() else self.unchanged
             self._phase(self._learner(whitening), range(settings.steps), whitening, rounding=False)
             weights = self.model.get_weights()
             _save_arrays(before_rounding, on_grid(weights, self._samples()) if self._whitens() else weights)
@@ -100,6 +101,13 @@ class Loop:
     def _whitens(self) -> bool:
         first = next(iter(self.settings.design.steps), None)
         return self.settings.recipe == "tuned" and isinstance(first, Conv) and bool(first.filters) and first.groups == 1
+
+    def _whitening(self) -> np.ndarray:
+        """Kept with the checkpoints, whose weights depend on it: the data set may change before a run resumes."""
+        path = self.folder / WHITENING
+        if not (self.step and path.exists()):
+            _save_arrays(path, [colours.whitening(self._samples())])
+        return _load_arrays(path)[0]
 
     def _learner(self, whitening: np.ndarray) -> keras.Model:
         """The network as it is trained: on whitened colours, with its normalisation, perhaps in 16 bits."""
@@ -188,5 +196,5 @@ class Loop:
         _save_arrays(self.folder / WEIGHTS, model.get_weights())
         network(self.settings.design.folded, model.get_weights()).save(self.folder / MODEL)
         self._save_record()
-        for checkpoint in self._checkpoint(), self.folder / "checkpoint-float.npz":
-            checkpoint.unlink(missing_ok=True)
+        for name in self._checkpoint().name, BEFORE_ROUNDING, WHITENING:
+            (self.folder / name).unlink(missing_ok=True)
