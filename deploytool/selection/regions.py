@@ -52,7 +52,9 @@ def find_regions(mask: np.ndarray, screenshot: np.ndarray) -> tuple[list[Rect], 
         return [], None, None
     best = pieces.merit.argmax()
     colour, anchor = pieces.fill[best], pieces.boxes[best]
-    pieces = _fit(_completed(mask, screenshot, colour), screenshot, colour)
+    completed = _completed(mask, screenshot, colour)
+    if (pieces.fill != colour).any() or (completed != mask).any():  # else fitting again gives the same
+        pieces = _fit(completed, screenshot, colour)
     members = _members(pieces, colour, anchor)
     boxes, fill = pieces.boxes[members], pieces.fill[members]
     left, top, right, bottom = boxes.T.tolist()
